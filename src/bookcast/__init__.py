@@ -1,0 +1,22 @@
+"""Fill probabilities and price-move forecasts from limit order books."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that reading data or asking for help never waits for PyTorch.
+_HOMES = {
+    "BookcastError": "errors",
+    "Day": "market.day",
+    "Days": "market.days",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bookcast' has no attribute {name!r}")
+    return getattr(import_module(f"bookcast.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Market statistics, explanations and backtests."""

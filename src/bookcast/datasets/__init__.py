@@ -1,0 +1,1 @@
+"""Labels and features joined: splits, batches and the cache."""

@@ -1,0 +1,1 @@
+"""Post or cross, markouts and trading costs."""

@@ -1,0 +1,1 @@
+"""What was known at a decision time."""

@@ -1,0 +1,1 @@
+"""What happened next: tracked orders, probes and price moves."""

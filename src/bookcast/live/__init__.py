@@ -1,0 +1,1 @@
+"""Scoring one message at a time, on an exported model."""

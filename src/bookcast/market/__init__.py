@@ -1,0 +1,1 @@
+"""Market data: every format is read into one checked `Day`."""

@@ -1,0 +1,1 @@
+"""Fill and move models: fitting, predicting, saving and export."""

@@ -1,0 +1,54 @@
+"""Progress on standard error: a bar in a terminal, and a line now and then in a log."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+Item = TypeVar("Item")
+Update = Callable[[float, str], None]  # the amount done, and what is running
+
+LOG_EVERY = 15.0  # seconds
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    console.print(message)
+
+
+@contextmanager
+def progress(title: str, total: float) -> Iterator[Update]:
+    if not console.is_terminal:
+        yield _logger(title, total)
+        return
+    columns = TextColumn(title), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    detail = TextColumn("{task.description}", markup=False)
+    with Progress(*columns, detail, console=console, transient=True) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda done, running: bar.update(task, completed=done, description=running)
+
+
+def track(items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
+    with progress(title, total) as update:
+        for done, item in enumerate(items, 1):
+            yield item
+            update(done, "")
+
+
+def _logger(title: str, total: float) -> Update:
+    started = logged = time.monotonic()
+
+    def update(done: float, running: str) -> None:
+        nonlocal logged
+        now = time.monotonic()
+        if now - logged >= LOG_EVERY and done > 0:
+            logged = now
+            left = timedelta(seconds=round((now - started) * (total - done) / done))
+            say(f"{title}: {done / total:.0%}, about {left} left. {running}".rstrip())
+
+    return update

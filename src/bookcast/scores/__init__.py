@@ -1,0 +1,1 @@
+"""Survival and classification scores, and the comparison of models."""

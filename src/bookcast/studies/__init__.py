@@ -1,0 +1,1 @@
+"""Study files, jobs and the run folder."""
