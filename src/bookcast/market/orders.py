@@ -1,0 +1,88 @@
+"""A hash table from order ids to slots, for compiled loops. Any int64 is an id; a slot is 0 or more."""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable)
+
+NO_SLOT = -1
+ENTRY = np.dtype([("id", np.int64), ("slot", np.int64)], align=True)
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # in 64-bit fixed point: scatters ids that count upwards
+
+
+def step(function: Function) -> Function:
+    """A `kernel` that neither makes nor returns arrays, and so can skip numba's atomic reference counts."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+
+
+def new_table(capacity: int) -> np.ndarray:
+    """An empty table. It must never hold more than `capacity` ids at once."""
+    table = np.empty(2 << int(capacity).bit_length(), ENTRY)
+    table["slot"] = NO_SLOT
+    return table
+
+
+def grown_table(table: np.ndarray, capacity: int) -> np.ndarray:
+    """A copy with room for `capacity` ids."""
+    larger = new_table(capacity)
+    _copy_entries(table, larger)
+    return larger
+
+
+@step
+def find(table: np.ndarray, order_id: int) -> int:
+    """The id's slot, or `NO_SLOT`."""
+    return table[_position(table, order_id)].slot
+
+
+@step
+def put(table: np.ndarray, order_id: int, slot: int) -> int:
+    """Set the id's slot. Returns the slot that it had, or `NO_SLOT`."""
+    entry = table[_position(table, order_id)]
+    previous = entry.slot
+    entry.id, entry.slot = order_id, slot
+    return previous
+
+
+@step
+def pop(table: np.ndarray, order_id: int) -> int:
+    """Forget the id. Returns the slot that it had, or `NO_SLOT`."""
+    hole = _position(table, order_id)
+    slot = table[hole].slot
+    if slot == NO_SLOT:
+        return slot
+    # Later entries of the run move back into the hole, so that no tombstones build up over a day.
+    mask = len(table) - 1
+    position = (hole + 1) & mask
+    while table[position].slot != NO_SLOT:
+        if (position - _home(table, table[position].id)) & mask >= (position - hole) & mask:
+            table[hole] = table[position]
+            hole = position
+        position = (position + 1) & mask
+    table[hole].slot = NO_SLOT
+    return slot
+
+
+@step
+def _home(table: np.ndarray, order_id: int) -> int:
+    bits = np.uint64(order_id)
+    return np.int64((bits ^ (bits >> np.uint64(32))) * GOLDEN_RATIO >> np.uint64(32)) & (len(table) - 1)
+
+
+@step
+def _position(table: np.ndarray, order_id: int) -> int:
+    """Where the id is, or the empty entry where it would go."""
+    position = _home(table, order_id)
+    while table[position].slot != NO_SLOT and table[position].id != order_id:
+        position = (position + 1) & (len(table) - 1)
+    return position
+
+
+@step
+def _copy_entries(source: np.ndarray, target: np.ndarray) -> None:
+    for position in range(len(source)):
+        if source[position].slot != NO_SLOT:
+            put(target, source[position].id, source[position].slot)
