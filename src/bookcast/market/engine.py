@@ -70,7 +70,7 @@ def grown(engine: Engine) -> Engine:
 
 
 def replay(messages: Messages, levels: int) -> tuple[Book, dict[str, int]]:
-    """The best `levels` after each message, from an empty book, and counts of the messages that fitted badly."""
+    """The best `levels` after each message, from an empty book, and counts of `ODDITIES`."""
     rows = len(messages.kind)
     book = Book(np.empty((2, levels, rows), np.int64), np.empty((2, levels, rows), np.int64))
     engine, effects = new_engine(), np.zeros(len(Effect), np.int64)
@@ -153,7 +153,8 @@ def slot_in_queue(engine: Engine, side: int, depth: int, place: int) -> int:
 def size_ahead(engine: Engine, slot: int) -> int:
     """The size that has priority over an order at its own price."""
     total = 0
-    while (slot := engine.orders[slot].ahead) != NO_SLOT:
+    while engine.orders[slot].ahead != NO_SLOT:
+        slot = engine.orders[slot].ahead
         total += engine.orders[slot].size
     return total
 

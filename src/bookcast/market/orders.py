@@ -6,6 +6,8 @@ from typing import TypeVar, cast
 import numba
 import numpy as np
 
+from bookcast.compiled import kernel
+
 Function = TypeVar("Function", bound=Callable)
 
 NO_SLOT = -1
@@ -18,18 +20,29 @@ def step(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
 
 
+@kernel
 def new_table(capacity: int) -> np.ndarray:
     """An empty table. It must never hold more than `capacity` ids at once."""
-    table = np.empty(2 << int(capacity).bit_length(), ENTRY)
-    table["slot"] = NO_SLOT
+    length = 2
+    while length < 2 * capacity:
+        length *= 2
+    table = np.empty(length, ENTRY)
+    for position in range(length):
+        table[position].slot = NO_SLOT
     return table
 
 
+@kernel
 def grown_table(table: np.ndarray, capacity: int) -> np.ndarray:
     """A copy with room for `capacity` ids."""
     larger = new_table(capacity)
     _copy_entries(table, larger)
     return larger
+
+
+@step
+def capacity_of(table: np.ndarray) -> int:
+    return len(table) // 2
 
 
 @step
