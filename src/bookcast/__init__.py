@@ -8,6 +8,7 @@ _HOMES = {
     "BookcastError": "errors",
     "Day": "market.day",
     "Days": "market.days",
+    "read": "market.read",
 }
 __all__ = list(_HOMES)
 

@@ -13,6 +13,7 @@ import polars as pl
 
 BUY, SELL = 0, 1  # also the first axis of a book
 SIDES = pl.Enum(["buy", "sell"])
+OPENING_CROSS, CLOSING_CROSS, OTHER_CROSS = -1, -2, -3  # the order ids of `AUCTION` messages
 
 
 class Kind(IntEnum):
@@ -64,6 +65,7 @@ class Day:
     size_scale: int = 1  # size units in one share or contract
     whole_book: bool = False  # whether messages cover every depth, so that no order can leave the view
     counts: Mapping[str, int] = field(default_factory=dict)  # what the reader skipped or found odd
+    regular: tuple[int, int] | None = None  # the venue's regular hours on this date, if it has any
 
     def __len__(self) -> int:
         return len(self.time)
