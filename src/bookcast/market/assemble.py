@@ -8,8 +8,9 @@ import numpy as np
 
 from bookcast.errors import BookcastError
 from bookcast.market.day import BUY, SELL, Book, Day, Kind, Messages
+from bookcast.market.engine import replay
 from bookcast.market.hours import hours_and_close, us_equity_hours
-from bookcast.market.options import MAX_BOOK_CELLS, MAX_LEVELS, MAX_ROWS, Options
+from bookcast.market.options import DEFAULT_LEVELS, MAX_BOOK_CELLS, MAX_LEVELS, MAX_ROWS, Options
 
 Place = Callable[[int], str]  # names a row as an error should: "prices.csv, line 12"
 
@@ -107,7 +108,10 @@ def _check_messages(messages: Messages, place: Place) -> None:
 
 
 def _rebuild(raw: RawDay, options: Options) -> tuple[Book, Mapping[str, int]]:
-    raise BookcastError(f"{raw.place(0)}: there is no book")
+    assert raw.messages is not None
+    levels = options.levels or DEFAULT_LEVELS
+    check_size(f"{raw.symbol} {raw.date}", len(raw.time), levels)
+    return replay(raw.messages, levels)
 
 
 def _unquoted(day: Day) -> dict[str, int]:
