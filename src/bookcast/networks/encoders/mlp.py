@@ -1,0 +1,20 @@
+"""A multilayer perceptron on the flattened window."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+
+class MLP(nn.Module):
+    def __init__(
+        self, features: int, window: int, hidden: Sequence[int] = (64,), dropout: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.width = window * features
+        self.layers = nn.Sequential()
+        for size in hidden:
+            self.layers.extend([nn.Linear(self.width, size), nn.ReLU(inplace=True), nn.Dropout(dropout)])
+            self.width = size
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.layers(x.flatten(1))  # (batch, window * features) -> (batch, width)

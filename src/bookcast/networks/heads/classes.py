@@ -1,0 +1,40 @@
+"""Probabilities of a move down, no move and a move up: labels 0, 1 and 2."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from bookcast.networks.heads.offsets import Offsets
+
+CLASSES = 3
+
+
+class ClassHead(nn.Module):
+    """With `linear=False`, the latent itself is the three offsets from the log class shares."""
+
+    marginal: Tensor  # (3,) log class shares
+
+    def __init__(self, width: int, linear: bool = True) -> None:
+        super().__init__()
+        self.register_buffer("marginal", torch.zeros(CLASSES))
+        self.offsets = Offsets(width, CLASSES) if linear else nn.Identity()
+
+    def start(self, label: Tensor) -> None:
+        """Begin at the shares of these training labels. Half a count keeps an unseen class possible."""
+        counts = torch.bincount(label, minlength=CLASSES) + 0.5
+        self.marginal.copy_((counts / counts.sum()).log())
+
+    def logits(self, latent: Tensor) -> Tensor:
+        return self.marginal + self.offsets(latent)  # (batch, 3)
+
+    def forward(self, latent: Tensor) -> Tensor:
+        return self.logits(latent).softmax(1)
+
+    def log_likelihood(self, latent: Tensor, label: Tensor) -> Tensor:
+        return -F.cross_entropy(self.logits(latent), label, reduction="none")
+
+    def loss(self, latent: Tensor, label: Tensor) -> Tensor:
+        return F.cross_entropy(self.logits(latent), label)
+
+    def finish(self, latent: Tensor, label: Tensor) -> None:
+        """The loss leaves nothing to fit."""

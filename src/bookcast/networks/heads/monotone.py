@@ -1,0 +1,120 @@
+"""The monotone decoder: a network that can only rise with log time gives the logit of F.
+
+Each cause has its own curve, weighted by a softmax. A positive multiple of log time in the logit makes a
+curve run from exactly 0 to exactly 1, and carries it on past the last knot.
+"""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.optimize import nnls
+from torch import Tensor, nn
+
+from bookcast.networks.heads.hazard import HazardHead
+from bookcast.networks.heads.offsets import Offsets
+from bookcast.networks.heads.survival import SurvivalHead, TimeAxis
+
+UNITS = 24  # in each of the two hidden layers
+SMALLEST_WEIGHT = 0.01  # at the start: a weight that is learned by its log could not come back from zero
+TINY = 1e-30  # stands for zero under a logarithm
+
+
+class Positive(nn.Module):
+    """Positive weights, learned as the log of a factor on their start, to which weight decay then pulls."""
+
+    start: Tensor
+
+    def __init__(self, start: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("start", start)
+        self.log_factor = nn.Parameter(torch.zeros_like(start))
+
+    def forward(self) -> Tensor:
+        return self.start * self.log_factor.exp()
+
+
+class MonotoneHead(SurvivalHead):
+    competing = True
+    origin: Tensor
+
+    def __init__(self, width: int, axis: TimeAxis) -> None:
+        super().__init__(width, axis)
+        # The inputs shift both hidden layers, the logits and the shares of the causes, with either sign.
+        self.sizes = [UNITS, UNITS, axis.causes, axis.causes]
+        self.offsets = Offsets(width, sum(self.sizes))
+        # The first layer starts as a staircase in log time, and the second as nearly a copy of it.
+        centres = self._log_times(UNITS).float()
+        self.register_buffer("origin", F.pad(centres, (0, sum(self.sizes) - UNITS)))
+        self.steepness = Positive(0.6 / torch.gradient(centres)[0])
+        self.mixing = Positive(torch.eye(UNITS) + SMALLEST_WEIGHT)
+        self.heights = Positive(torch.full((UNITS, axis.causes), SMALLEST_WEIGHT))
+        self.tail = Positive(torch.ones(axis.causes))
+
+    def forward(self, latent: Tensor, times: Tensor) -> Tensor:
+        times = times.to(latent.dtype)
+        log_time = times.clamp(min=TINY).log()[:, None]  # (times, 1)
+        centres, bias, level, shares = self._shifts(latent[:, None])  # each (batch, 1, size)
+        _, second = self._hidden(log_time, centres, bias)  # (batch, times, units)
+        logit = second @ self.heights() + self.tail() * log_time + level  # (batch, times, causes)
+        return (shares.softmax(-1) * logit.sigmoid()).mT * (times > 0)
+
+    def log_likelihood(self, latent: Tensor, duration: Tensor, cause: Tensor) -> Tensor:
+        log_time = duration.clamp(min=self.axis.resolution).log().to(latent.dtype)[:, None]
+        centres, bias, level, shares = self._shifts(latent)
+        first, second = self._hidden(log_time, centres, bias)  # (batch, units)
+        heights, tail = self.heights(), self.tail()
+        logit = second @ heights + tail * log_time + level  # (batch, causes)
+        # d logit / d log time, by the chain rule from the first layer up, so one backward pass is enough
+        slope = (1 - first * first) * self.steepness()
+        slope = (1 - second * second) * (slope @ self.mixing())
+        slope = slope @ heights + tail
+
+        log_shares = shares.log_softmax(1)
+        log_incidence = log_shares + F.logsigmoid(logit)
+        log_rest = F.logsigmoid(-logit)
+        log_density = log_incidence + log_rest + slope.log() - log_time
+        log_survival = (log_shares + log_rest).logsumexp(1)
+        return self.censored_likelihood(log_density, log_incidence, log_survival, duration, cause)
+
+    @torch.no_grad()
+    def start(self, duration: Tensor, cause: Tensor) -> None:
+        """Fit the last layer to the marginal's curves, by least squares with positive weights."""
+        marginal = HazardHead(0, self.axis).to(duration.device, torch.float64)
+        marginal.start(duration, cause)
+        log_time = self._log_times(8 * UNITS).to(duration.device)
+        incidence = marginal(duration.new_zeros(1, 0), F.pad(log_time.exp(), (0, 1), value=1 / TINY))[0]
+        curves = (incidence[:, :-1] / incidence[:, -1:]).clamp(TINY, 1 - 1e-9)  # (causes, times)
+
+        centres, bias, levels, shares = self.origin.split(self.sizes)
+        _, second = self._hidden(log_time.to(centres.dtype)[:, None], centres, bias)
+        basis = torch.column_stack([second, log_time]).cpu().numpy()
+        for index, curve in enumerate(curves.cpu().numpy()):
+            weights, levels[index] = _fit_logit(basis, curve)
+            self.heights.start[:, index] = torch.from_numpy(weights[:-1])
+            self.tail.start[index] = weights[-1]
+        shares.copy_(incidence[:, -1].log())
+
+    def _shifts(self, latent: Tensor) -> tuple[Tensor, ...]:
+        return (self.origin + self.offsets(latent)).split(self.sizes, -1)
+
+    def _hidden(self, log_time: Tensor, centres: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+        first = torch.tanh(self.steepness() * (log_time - centres))
+        return first, torch.tanh(first @ self.mixing() + bias)
+
+    def _log_times(self, count: int) -> Tensor:
+        """Points that are as dense as the knots, from well before the first to the last."""
+        log_knots = np.log(self.axis.knots)
+        edges = np.concatenate([log_knots[0] - [3.0, 1.0], log_knots])
+        return torch.from_numpy(np.interp(np.linspace(0, len(edges) - 1, count), range(len(edges)), edges))
+
+
+def _fit_logit(basis: np.ndarray, curve: np.ndarray) -> tuple[np.ndarray, float]:
+    """Positive weights and a level for which sigmoid(basis @ weights + level) has about the curve's density."""
+    logit = np.log(curve / (1 - curve))
+    mass = np.diff(curve)
+    # A relative error in a step of the logit is one in the density, and costs likelihood by the step's mass.
+    cost = np.sqrt(mass) / np.diff(logit).clip(TINY)
+    steps = np.diff(basis, axis=0)
+    wanted = np.diff(logit) - SMALLEST_WEIGHT * steps.sum(1)
+    weights = SMALLEST_WEIGHT + nnls(steps * cost[:, None], wanted * cost, maxiter=100 * UNITS)[0]
+    return weights, float(np.average(logit - basis @ weights, weights=curve * (1 - curve)))
