@@ -1,0 +1,99 @@
+"""How far the mid price moves after each moment."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from bookcast.errors import BookcastError
+from bookcast.labels.instants import moments, need_clock, rows_until_close, standing_moments
+from bookcast.labels.daily import daily_tables
+from bookcast.market.day import BUY, SELL, Day
+from bookcast.units import UNITS, nanoseconds, spell
+
+
+class Horizon(NamedTuple):
+    count: int  # type: ignore[assignment]  # nanoseconds if the unit is time
+    unit: Literal["changes", "moments", "time"] = "changes"
+
+    @classmethod
+    def parse(cls, horizon: "Horizon | str | int") -> "Horizon":
+        """Read `10` (changes of the mid), `50moments` or a span such as `2s`."""
+        text = str(horizon).strip().lower()
+        if counted := re.fullmatch(r"(\d{1,12}) ?(?:changes?|(moments?))?", text):
+            parsed = cls(int(counted[1]), "moments" if counted[2] else "changes")
+        elif re.fullmatch(rf"[\d.]+ ?({'|'.join(UNITS)}|µs)", text):
+            parsed = cls(nanoseconds(text), "time")
+        else:
+            raise BookcastError(f"{horizon!r} is not a horizon; give 10 (price changes), 50moments or 2s")
+        if parsed.count == 0:
+            raise BookcastError(f"the horizon must be above zero, not {horizon!r}")
+        return parsed
+
+    def __str__(self) -> str:
+        if self.unit == "time":
+            return spell(self.count)
+        return f"{self.count}moments" if self.unit == "moments" else str(self.count)
+
+
+class Moves(NamedTuple):
+    row: np.ndarray  # int64
+    change: np.ndarray  # float64, in ticks
+    log_return: np.ndarray  # float64; NaN unless both mids are positive
+    end_row: np.ndarray  # int64
+
+
+def price_moves(day: Day, horizon: Horizon | str | int, rows: np.ndarray | None = None) -> Moves:
+    """The move after each of `rows` (default: every sample) that the day resolves by its close."""
+    horizon = Horizon.parse(horizon)
+    rows = moments(day).row if rows is None else rows[np.all(day.book.size[:, 0, rows] > 0, axis=0)]
+    double_mid = day.book.price[BUY, 0] + day.book.price[SELL, 0]
+    find_ends = _ends_in_time if horizon.unit == "time" else _ends_in_steps
+    rows, ends = find_ends(day, horizon, rows, double_mid)
+    before, after = double_mid[rows], double_mid[ends]
+    growth = np.divide(after - before, before, np.full(len(rows), np.nan), where=(before > 0) & (after > 0))
+    return Moves(rows, (after - before) / (2 * day.tick), np.log1p(growth), ends)
+
+
+def _ends_in_steps(
+    day: Day, horizon: Horizon, rows: np.ndarray, mid: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    steps = np.flatnonzero(day.quoted[: rows_until_close(day)])
+    if horizon.unit == "changes":
+        steps = steps[1:][np.diff(mid[steps]) != 0]
+    last_step = np.searchsorted(steps, rows, "right") + horizon.count - 1
+    resolved = last_step < len(steps)
+    return rows[resolved], steps[last_step[resolved]]
+
+
+def _ends_in_time(
+    day: Day, horizon: Horizon, rows: np.ndarray, mid: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    need_clock(day, "horizons in time")
+    due = day.time[rows] + horizon.count
+    ends = standing_moments(day, due)
+    resolved = (due <= day.close) & (ends >= rows) & day.quoted[ends]
+    return rows[resolved], ends[resolved]
+
+
+def move_tables(data: Any, horizon: Horizon | str | int = 10) -> Iterator[pl.DataFrame]:
+    """The table of `label_moves`, a day at a time."""
+    horizon = Horizon.parse(horizon)
+
+    def table(day: Day) -> pl.DataFrame:
+        moves = price_moves(day, horizon)
+        keys = day.keys(moves.row, day.time[moves.row])
+        return keys.with_columns(change=moves.change, end_row=moves.end_row)
+
+    return daily_tables(data, table, f"is too short for a horizon of {horizon}; choose a shorter one")
+
+
+def label_moves(data: Any, horizon: Horizon | str | int = 10) -> pl.DataFrame:
+    """A row per moment, with the `change` of the mid in ticks and the `end_row` at which it is read.
+
+    `horizon` counts changes of the mid (`10`), moments (`"50moments"`) or time (`"2s"`). Moments whose
+    horizon ends after the close are left out.
+    """
+    return pl.concat(move_tables(data, horizon))
