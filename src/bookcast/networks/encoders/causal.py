@@ -30,12 +30,12 @@ class CausalConvolution(nn.Linear):
 
 
 class ResidualConvolutions(nn.Module):
-    """A causal convolution for each dilation; all but the first add to their input."""
+    """A stack of causal convolutions; all but the first add to their input."""
 
-    def __init__(self, features: int, width: int, kernel: int, dilations: list[int]) -> None:
+    def __init__(self, features: int, width: int, kernel: int, dilation: int, count: int) -> None:
         super().__init__()
-        self.first = CausalConvolution(features, width, kernel, dilations[0])
-        self.rest = nn.ModuleList(CausalConvolution(width, width, kernel, step) for step in dilations[1:])
+        self.first = CausalConvolution(features, width, kernel, dilation)
+        self.rest = nn.ModuleList(CausalConvolution(width, width, kernel, dilation) for _ in range(count - 1))
 
     def forward(self, x: Tensor) -> Tensor:
         x = torch.relu(self.first(x))  # (batch, window, width)

@@ -113,7 +113,7 @@ class ConvTransformer(nn.Module):
         self.width = width
         self.inner = nn.Sequential()
         if convolutions > 1:
-            self.inner.append(ResidualConvolutions(features, width, kernel, [dilation] * (convolutions - 1)))
+            self.inner.append(ResidualConvolutions(features, width, kernel, dilation, convolutions - 1))
             features = width
         for _ in range(layers - 1):
             self.inner.append(Layer(features, window, width, heads, kernel, dilation, sparse))

@@ -61,9 +61,11 @@ class HazardHead(SurvivalHead):
 
     def fit_marginal(self, duration: Tensor, cause: Tensor, risk: Tensor) -> None:
         """Events over exposure, for orders whose hazards are `risk` times the marginal."""
-        # Half an event and one order's exposure in every piece keep each hazard positive and finite.
+        # Half an event in every piece, and the longest order once more, keep the hazards above zero.
         events = torch.full_like(self.marginal, 0.5, dtype=torch.float64)
-        exposure = self.lengths * risk.mean()
+        exposure = self._time_spent(duration.max()[None])[0].clamp(
+            min=self.axis.resolution
+        ) * risk.mean().view(1)
         for durations, causes, risks in zip(*(x.split(CHUNK) for x in (duration, cause, risk)), strict=True):
             events += self.events(durations, causes).sum(0)
             exposure += risks @ self.exposure(durations, causes).double()

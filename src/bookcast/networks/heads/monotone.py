@@ -4,10 +4,13 @@ Each cause has its own curve, weighted by a softmax. A positive multiple of log 
 curve run from exactly 0 to exactly 1, and carries it on past the last knot.
 """
 
+import math
+
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.optimize import nnls
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
 from torch import Tensor, nn
 
 from bookcast.networks.heads.hazard import HazardHead
@@ -78,12 +81,14 @@ class MonotoneHead(SurvivalHead):
 
     @torch.no_grad()
     def start(self, duration: Tensor, cause: Tensor) -> None:
-        """Fit the last layer to the marginal's curves, by least squares with positive weights."""
+        """Fit the last layer to the marginal's curves."""
         marginal = HazardHead(0, self.axis).to(duration.device, torch.float64)
         marginal.start(duration, cause)
-        log_time = self._log_times(8 * UNITS).to(duration.device)
+        dense, earliest = self._log_times(8 * UNITS), math.log(self.axis.resolution)
+        log_time = torch.cat([dense[0] - torch.arange(1, 20), dense]).clamp(min=earliest)
+        log_time = log_time.unique().to(duration.device)
         incidence = marginal(duration.new_zeros(1, 0), F.pad(log_time.exp(), (0, 1), value=1 / TINY))[0]
-        curves = (incidence[:, :-1] / incidence[:, -1:]).clamp(TINY, 1 - 1e-9)  # (causes, times)
+        curves = incidence[:, :-1] / incidence[:, -1:]  # (causes, times)
 
         centres, bias, levels, shares = self.origin.split(self.sizes)
         _, second = self._hidden(log_time.to(centres.dtype)[:, None], centres, bias)
@@ -104,17 +109,27 @@ class MonotoneHead(SurvivalHead):
     def _log_times(self, count: int) -> Tensor:
         """Points that are as dense as the knots, from well before the first to the last."""
         log_knots = np.log(self.axis.knots)
-        edges = np.concatenate([log_knots[0] - [3.0, 1.0], log_knots])
+        edges = np.concatenate([log_knots[0] - [4.0, 1.5], log_knots])
         return torch.from_numpy(np.interp(np.linspace(0, len(edges) - 1, count), range(len(edges)), edges))
 
 
 def _fit_logit(basis: np.ndarray, curve: np.ndarray) -> tuple[np.ndarray, float]:
-    """Positive weights and a level for which sigmoid(basis @ weights + level) has about the curve's density."""
-    logit = np.log(curve / (1 - curve))
-    mass = np.diff(curve)
-    # A relative error in a step of the logit is one in the density, and costs likelihood by the step's mass.
-    cost = np.sqrt(mass) / np.diff(logit).clip(TINY)
-    steps = np.diff(basis, axis=0)
-    wanted = np.diff(logit) - SMALLEST_WEIGHT * steps.sum(1)
-    weights = SMALLEST_WEIGHT + nnls(steps * cost[:, None], wanted * cost, maxiter=100 * UNITS)[0]
-    return weights, float(np.average(logit - basis @ weights, weights=curve * (1 - curve)))
+    """The positive weights and the level with which sigmoid(basis @ weights + level) is likeliest under `curve`.
+
+    This is ordinal logistic regression on the steps of the curve, a convex problem.
+    """
+    mass = np.diff(curve, prepend=0, append=1)
+    below, above, between = mass[:-1], mass[1:], mass[1:-1]
+    centre = np.average(basis, 0, below + above)  # centring makes the level nearly independent of the weights
+    design = np.column_stack([basis - centre, np.ones(len(basis))])
+    steps = np.diff(design, axis=0)
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        logit, gap = design @ parameters, -np.expm1(-steps @ parameters)
+        value = below @ log_expit(logit) + above @ log_expit(-logit) + between @ np.log(gap)
+        gradient = (below * expit(-logit) - above * expit(logit)) @ design + between * (1 / gap - 1) @ steps
+        return -value, -gradient
+
+    bounds = [(SMALLEST_WEIGHT, None)] * basis.shape[1] + [(None, None)]
+    best = minimize(loss, np.full(len(bounds), 0.1), jac=True, bounds=bounds, method="L-BFGS-B").x
+    return best[:-1], float(best[-1] - centre @ best[:-1])

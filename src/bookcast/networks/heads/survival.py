@@ -22,7 +22,7 @@ class TimeAxis(NamedTuple):
     def fit(
         cls, duration: np.ndarray, cause: np.ndarray, horizon: float | None, resolution: float, causes: int
     ) -> "TimeAxis":
-        """Up to 20 pieces, each holding events. With no horizon, the longest duration stands for it.
+        """About 20 pieces, or fewer where events are few. With no horizon, the longest duration stands for it.
 
         Knots are evenly spaced on a scale that is half log time and half the share of events passed: no
         piece spans many decades, and none is left to cover most of the events.
@@ -40,6 +40,8 @@ class TimeAxis(NamedTuple):
                 if min(reached - passed, len(events) - reached) >= fewest:
                     knots.append(float(knot))
                     passed = reached
+        if len(times) and 2 * times[-1] < min(end, duration.max()):
+            knots.append(float(times[-1]))  # orders go on long after the last event, at a far lower hazard
         return cls((*knots, float(end)), causes, resolution)
 
 

@@ -1,0 +1,22 @@
+"""An LSTM whose states are averaged by additive self-attention, read at the decision time."""
+
+import torch
+from torch import Tensor, nn
+
+ATTENTION_UNITS = 32
+
+
+class AttentionLSTM(nn.Module):
+    def __init__(self, features: int, window: int, width: int = 40, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.width = width
+        self.lstm = nn.LSTM(features, width, batch_first=True)
+        self.query = nn.Linear(width, ATTENTION_UNITS)
+        self.key = nn.Linear(width, ATTENTION_UNITS, bias=False)
+        self.score = nn.Linear(ATTENTION_UNITS, 1, bias=False)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, x: Tensor) -> Tensor:
+        states, _ = self.lstm(x)  # (batch, window, width)
+        scores = self.score(torch.tanh(self.query(states[:, -1:]) + self.key(states)))  # (batch, window, 1)
+        return self.dropout((scores.softmax(1) * states).sum(1))  # (batch, width)
