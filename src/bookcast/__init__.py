@@ -8,7 +8,9 @@ _HOMES = {
     "BookcastError": "errors",
     "Day": "market.day",
     "Days": "market.days",
+    "ingest": "market.ingest",
     "read": "market.read",
+    "simulate": "market.simulator",
 }
 __all__ = list(_HOMES)
 

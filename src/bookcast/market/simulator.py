@@ -1,0 +1,163 @@
+"""Seeded days of a simulated stock."""
+
+import datetime as dt
+from functools import partial
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from bookcast.market.assemble import RawDay, assemble, check_size
+from bookcast.market.day import Day
+from bookcast.market.days import Days, Source
+from bookcast.market.hours import NEW_YORK, us_equity_hours
+from bookcast.market.options import DEFAULT_LEVELS, MAX_LEVELS, Options
+from bookcast.market.traders import TICK, Market, trade_day
+from bookcast.settings import Settings
+from bookcast.units import SECOND
+
+PREFIX = "SIM"  # of every simulated symbol
+FIRST_DATE = "2024-01-02"
+REACTION = 1e-3  # seconds: this much of a wait is the time to react, however busy or quiet the day
+
+MARKETS = {
+    "small-tick": Market(
+        price=50_000.0,
+        volatility=1.3,
+        impact=0.5,
+        value_weight=0.005,
+        imbalance_weight=0.2,
+        quote_rate=0.4,
+        haste=0.0,
+        trade_rate=0.035,
+        quotes_per_quote=(0.03, 0.38, 0.26, 0.1, 0.05),
+        quotes_per_trade=(0.05, 0.9, 0.6, 0.3, 0.0),
+        trades_per_trade=(0.02, 0.33, 0.14, 0.1, 0.08),
+        trades_per_improvement=(0.0, 0.03, 0.02, 0.02, 0.0),
+        resting=22.0,
+        retreat=0.5,
+        fleeting=3.0,
+        flight=0.15,
+        partial=0.001,
+        replaced=0.07,
+        improve=0.012,
+        opening_caution=2.0,
+        join=0.19,
+        inside=0.15,
+        behind=16.0,
+        gap=4.0,
+        order_size=(42.0, 0.9),
+        trade_size=(60.0, 1.0),
+        hidden=0.4,
+        walk=0.5,
+    ),
+    "large-tick": Market(
+        price=3_000.0,
+        volatility=0.06,
+        impact=0.02,
+        value_weight=0.4,
+        imbalance_weight=0.8,
+        quote_rate=2.0,
+        haste=300.0,
+        trade_rate=0.1,
+        quotes_per_quote=(0.42, 0.27, 0.1, 0.04, 0.02),
+        quotes_per_trade=(1.5, 1.0, 0.3, 0.1, 0.0),
+        trades_per_trade=(0.03, 0.33, 0.16, 0.1, 0.06),
+        trades_per_improvement=(0.0, 0.05, 0.05, 0.0, 0.0),
+        resting=250.0,
+        retreat=1.5,
+        fleeting=5.0,
+        flight=0.06,
+        partial=0.014,
+        replaced=0.08,
+        improve=0.05,
+        opening_caution=1.0,
+        join=0.69,
+        inside=0.3,
+        behind=3.5,
+        gap=1.0,
+        order_size=(340.0, 0.9),
+        trade_size=(350.0, 1.4),
+        hidden=0.2,
+        walk=0.1,
+    ),
+}
+
+
+class Simulation(Settings):
+    days: Annotated[int, Field(ge=1, le=10_000)]
+    events: Annotated[int, Field(ge=1_000)]
+    market: Literal["small-tick", "large-tick"]
+    seed: Annotated[int, Field(ge=0)]
+    levels: Annotated[int, Field(ge=1, le=MAX_LEVELS)]
+    symbol: str
+
+    @field_validator("symbol")
+    @classmethod
+    def _check(cls, symbol: str) -> str:
+        if not (symbol.startswith(PREFIX) and symbol.isascii() and symbol.isalnum() and len(symbol) <= 16):
+            raise ValueError(f"give up to 16 letters and digits that start with {PREFIX}, not {symbol!r}")
+        return symbol
+
+
+def simulate(
+    days: int = 1,
+    events: int = 100_000,
+    market: str = "small-tick",
+    seed: int = 0,
+    levels: int = DEFAULT_LEVELS,
+    symbol: str | None = None,
+) -> Days:
+    """Simulate a stock from 09:30 to 16:00 on consecutive weekdays. Each day is made when it is used.
+
+    Args:
+        days: how many. A day does not depend on how many follow it.
+        events: the exact number of rows in each day, 1,000 or more.
+        market: "small-tick" (a wide spread and short queues) or "large-tick" (one tick and long queues).
+        seed: with the symbol and the date, decides every draw.
+        levels: of the book. The messages cover every depth.
+        symbol: starts with SIM. Default: SIMSMALL or SIMLARGE.
+    """
+    if symbol is None:
+        symbol = PREFIX + ("LARGE" if market == "large-tick" else "SMALL")
+    run = Simulation(days=days, events=events, market=market, seed=seed, levels=levels, symbol=symbol)
+    check_size("the simulation", run.events, run.levels)
+    dates = np.busday_offset(FIRST_DATE, np.arange(run.days)).tolist()
+    return Days(
+        Source(
+            symbol, date, f"simulated {symbol} {date}", partial(_day, run, date), partial(_digest, run, date)
+        )
+        for date in dates
+    )
+
+
+def _day(run: Simulation, date: dt.date) -> Day:
+    random = np.random.default_rng([date.toordinal(), *run.symbol.encode().ljust(16), run.seed])
+    messages, wait = trade_day(MARKETS[run.market], run.events, random)
+    start, stop = us_equity_hours(date, wait, None)
+    raw = RawDay(
+        symbol=run.symbol,
+        date=date,
+        zone=NEW_YORK,
+        place=lambda row: f"simulated {run.symbol} {date}, row {row}",
+        time=start + _elapsed(wait, stop - start),
+        messages=messages,
+        price_scale=100 * TICK,
+        us_equity=True,
+    )
+    return assemble(raw, Options(levels=run.levels))
+
+
+def _digest(run: Simulation, date: dt.date) -> str:
+    return Options(levels=run.levels).digest(run.symbol, date, run.events, run.seed, MARKETS[run.market])
+
+
+def _elapsed(wait: np.ndarray, length: int) -> np.ndarray:
+    """Nanoseconds since the open. Lulls stretch or shrink to fill the day, and are longest at midday."""
+    reaction = np.minimum(wait, REACTION)
+    progress = np.linspace(-1, 1, len(wait))
+    lull = (wait - reaction) / (1 + progress**2)
+    seconds = (length - len(wait)) / SECOND  # leaves room to round every wait up to a whole nanosecond
+    reaction *= min(1, seconds / 2 / reaction.sum())
+    lull *= (seconds - reaction.sum()) / lull.sum()
+    return np.ceil((reaction + lull) * SECOND).astype(np.int64).cumsum()
