@@ -4,7 +4,9 @@ import sys
 
 import typer
 
+from bookcast.cli.ingest import ingest
 from bookcast.errors import BookcastError
+from bookcast.market.tally import tallying
 
 app = typer.Typer(
     help="Fill probabilities and price-move forecasts from limit order books.",
@@ -13,11 +15,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(ingest)
 
 
 def main() -> None:
     try:
-        app(prog_name="bookcast")
+        with tallying() as tally:
+            app(prog_name="bookcast")
+    except SystemExit as stop:
+        if tally and not stop.code:
+            print(tally, file=sys.stderr)
+        raise
     except BookcastError as error:
         sys.exit(f"error: {error}")
     except OSError as error:

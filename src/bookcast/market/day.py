@@ -45,6 +45,19 @@ class Book(NamedTuple):
     price: np.ndarray  # int64 (side, level, row), C order
     size: np.ndarray  # the same
 
+    @classmethod
+    def unfilled(cls, levels: int, rows: int) -> "Book":
+        return cls(np.empty((2, levels, rows), np.int64), np.empty((2, levels, rows), np.int64))
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """Views named `ask_price_1`, `ask_size_1`, `bid_price_1`, `bid_size_1`, `ask_price_2` and so on."""
+        return {
+            f"{quote}_{part}_{level + 1}": values[side, level]
+            for level in range(self.price.shape[1])
+            for quote, side in (("ask", SELL), ("bid", BUY))
+            for part, values in zip(self._fields, self, strict=True)
+        }
+
 
 @dataclass(frozen=True, eq=False)
 class Day:

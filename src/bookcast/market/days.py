@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import overload
 
+from bookcast.market import tally
 from bookcast.market.day import Day
 
 
@@ -26,6 +27,7 @@ class Source:
 
     def load(self) -> Day:
         day = self.read()
+        tally.note(day)
         return day.between(*self.span) if self.span else day
 
     def between(self, start: int, stop: int) -> "Source":

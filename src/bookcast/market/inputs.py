@@ -1,8 +1,10 @@
 """The files behind a path: loose or in an archive, gzipped or not. Nothing is ever unpacked to disk."""
 
+import datetime as dt
 import hashlib
 import lzma
 import os
+import re
 import threading
 import zipfile
 import zlib
@@ -12,6 +14,7 @@ from dataclasses import dataclass
 from functools import lru_cache, wraps
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeVar, cast
+from urllib.parse import quote
 
 from isal import igzip, isal_zlib
 
@@ -20,6 +23,7 @@ from bookcast.errors import BookcastError
 Decoder = TypeVar("Decoder", bound=Callable)
 
 GZIP_MAGIC = b"\x1f\x8b"
+PARQUET_MAGIC = b"PAR1"
 HASHED_WHOLE = 64 << 20  # bytes; a larger file is known by its size, its time of change and its start
 DAMAGE = EOFError, zipfile.BadZipFile, zlib.error, isal_zlib.error, igzip.BadGzipFile, lzma.LZMAError
 
@@ -101,6 +105,11 @@ def files_under(path: Path) -> Iterator[File]:
         yield from (file for file in files if _visible(file.name))
     else:
         yield File.at(path)
+
+
+def file_stem(symbol: str, date: dt.date) -> str:
+    """How the name of a day's file starts. No symbol can hide the file, or lead out of its folder."""
+    return f"{re.sub(r'^[.]', '%2E', quote(symbol, safe=''))}_{date}"
 
 
 def decoded_once(decode: Decoder) -> Decoder:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from bookcast.errors import BookcastError
+from bookcast.market import store
 from bookcast.market.assemble import adjust
 from bookcast.market.day import Day
 from bookcast.market.days import Days, Source
@@ -38,6 +39,7 @@ class Reader(Protocol):
 # A file goes to the first reader that recognises it.
 FORMATS: dict[str, Reader] = {
     "LOBSTER": lobster,
+    "store": store,
 }
 NOTES = ".txt", ".md", ".pdf", ".json", ".html", ".toml"  # lie beside data, and are passed over in silence
 

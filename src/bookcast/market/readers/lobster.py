@@ -4,6 +4,7 @@ import datetime as dt
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,15 @@ from bookcast.market.inputs import File
 from bookcast.market.options import Options
 
 NAME = re.compile(r"(?P<symbol>.+)_(?P<date>\d{4}-\d\d-\d\d)_\d+_\d+_(?P<part>message|orderbook)_\d+\.csv")
+
+PRICE_SCALE = 10_000
+EMPTY_LEVEL = 9_999_999_999  # the price of an empty ask; an empty bid has its negative
+HALTED, QUOTING, RESUMED = -1, 0, 1  # in the price column of a halt marker
+
+
+def unfinished_mark(folder: Path, stem: str) -> Path:
+    """A file that exists while `ingest` is putting this day's pair in place."""
+    return folder / f".unfinished-{stem}"
 
 
 def recognises(file: File) -> bool:

@@ -1,0 +1,220 @@
+"""The store: a Parquet file per day, which polars or DuckDB can query as it is."""
+
+import datetime as dt
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+from isal.isal_zlib import crc32
+from pydantic import Field
+
+from bookcast.errors import BookcastError
+from bookcast.files import staged
+from bookcast.market.assemble import adjust, check_size
+from bookcast.market.day import SIDES, Book, Day, Kind, Messages
+from bookcast.market.days import Source
+from bookcast.market.inputs import PARQUET_MAGIC, File, file_stem
+from bookcast.market.options import Options
+from bookcast.settings import Settings
+
+VERSION = 1
+KEY = "bookcast"  # of the facts, in the file's metadata
+SEAL = re.compile(rb"bookcast-crc32:([0-9a-f]{8})")  # in the metadata too; covers every other byte
+ROW_GROUP = 1 << 15  # small enough to be decoded within the processor's cache
+BLOCK = 16 * ROW_GROUP  # rows decoded at a time, so that a day is never in memory twice
+KINDS = pl.Enum([kind.name.lower() for kind in Kind])
+
+Positive = Annotated[int, Field(gt=0)]
+
+
+class Description(Settings):
+    """The fields of a `Day` that are not arrays."""
+
+    symbol: str
+    date: dt.date
+    zone: str | None
+    hours: tuple[int, int]
+    close: int
+    regular: tuple[int, int] | None
+    tick: Positive
+    price_scale: Positive
+    size_scale: Positive
+    whole_book: bool
+    counts: dict[str, int]
+
+
+class Facts(Settings):
+    version: int
+    day: Description
+    rows: Positive
+    levels: Positive
+    has_messages: bool
+    digest: str  # `Day.digest`
+    source: str  # identifies what the day was read from, so that repeating an ingest need not read it
+
+
+def recognises(file: File) -> bool:
+    return file.head().startswith(PARQUET_MAGIC) and KEY in _metadata(file)
+
+
+def sources(files: Sequence[File], options: Options) -> Iterator[Source]:
+    for file in files:
+        facts = _facts(file, _metadata(file))
+        read, digest = partial(_read, file, options), partial(_digest, file, options)
+        yield Source(facts.day.symbol, facts.day.date, str(file), read, digest)
+
+
+def write(source: Source, folder: Path, overwrite: bool) -> bool:
+    """Store a day. Returns false if it was there already."""
+    target = folder / f"{file_stem(source.symbol, source.date)}.parquet"
+    provenance = f"{source.digest()} {source.span}"
+    present = _whole_day_at(target, overwrite)
+    if present and present.source == provenance:
+        return False
+    day = source.load()
+    digest = day.digest()
+    if present and present.digest == digest:
+        return False
+    content = _encode(day, digest, provenance)
+    with staged(target) as scratch:
+        scratch.write_bytes(content)
+        if target.exists() and not overwrite:
+            raise BookcastError(f"{target} holds different data for {day.name}; --overwrite replaces it")
+    return True
+
+
+def _whole_day_at(target: Path, overwrite: bool) -> Facts | None:
+    if not target.exists():
+        return None
+    try:
+        return _unseal(File.at(target))[0]
+    except BookcastError:
+        if overwrite:
+            return None
+        raise
+
+
+def _encode(day: Day, digest: str, provenance: str) -> memoryview:
+    facts = Facts(
+        version=VERSION,
+        day={name: getattr(day, name) for name in Description.names()},
+        rows=len(day),
+        levels=day.levels,
+        has_messages=day.messages is not None,
+        digest=digest,
+        source=provenance,
+    )
+    buffer = io.BytesIO()
+    metadata = {KEY: facts.model_dump_json(), "seal": "bookcast-crc32:00000000"}
+    _table(day).sink_parquet(buffer, compression="lz4", row_group_size=ROW_GROUP, metadata=metadata)
+    content = buffer.getbuffer()
+    digits, checksum = _checksum(content)
+    content[digits] = checksum
+    return content
+
+
+def _table(day: Day) -> pl.LazyFrame:
+    table = pl.LazyFrame(_arrays(day))
+    if day.zone:
+        table = table.with_columns(
+            pl.col("time").cast(pl.Datetime("ns", "UTC")).dt.convert_time_zone(day.zone)
+        )
+    if day.messages:
+        table = table.with_columns(
+            kind=KINDS.categories.cast(KINDS).gather(day.messages.kind),
+            side=SIDES.categories.cast(SIDES).gather(day.messages.side),
+        )
+    return table.select(
+        pl.lit(day.symbol).alias("symbol"),
+        pl.lit(day.date).alias("date"),
+        pl.all(),
+        price_scale=pl.lit(day.price_scale, pl.Int64),
+        size_scale=pl.lit(day.size_scale, pl.Int64),
+    )
+
+
+def _arrays(day: Day) -> dict[str, np.ndarray]:
+    messages = day.messages._asdict() if day.messages else {}
+    return {"time": day.time, **messages, "moment": day.moment, "trading": day.trading, **day.book.columns()}
+
+
+def _read(file: File, options: Options) -> Day:
+    facts, content = _unseal(file)
+    day = _unfilled(facts, min(facts.levels, options.levels or facts.levels))
+    arrays = _arrays(day)
+    table = pl.scan_parquet(content).select(list(arrays))
+    for start in range(0, facts.rows, BLOCK):
+        for column in table.slice(start, BLOCK).collect():
+            parts = [part.to_numpy() for part in column.to_physical().get_chunks()]
+            np.concatenate(parts, out=arrays[column.name][start : start + BLOCK], casting="unsafe")
+    return adjust(day, options)
+
+
+def _unfilled(facts: Facts, levels: int) -> Day:
+    check_size(f"{facts.day.symbol} {facts.day.date}", facts.rows, levels)
+    column = partial(np.empty, facts.rows)
+    messages = Messages(
+        column(np.int8), column(np.int8), column(np.int64), column(np.int64), column(np.int64)
+    )
+    return Day(
+        **dict(facts.day),
+        time=column(np.int64),
+        messages=messages if facts.has_messages else None,
+        book=Book.unfilled(levels, facts.rows),
+        moment=column(bool),
+        trading=column(bool),
+    )
+
+
+def _digest(file: File, options: Options) -> str:
+    return options.digest(_facts(file, _metadata(file)).digest)
+
+
+def _unseal(file: File) -> tuple[Facts, bytes]:
+    """A day was checked before it was stored, so all that is left to check is that no byte has changed."""
+    content = file.read()
+    digits, checksum = _checksum(memoryview(content))
+    if content[digits] != checksum:
+        raise _damaged(file)
+    return _facts(file, pl.read_parquet_metadata(io.BytesIO(content))), content
+
+
+def _checksum(content: memoryview) -> tuple[slice, bytes]:
+    """Where the seal's digits are, and what they should be."""
+    footer = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
+    seals = [seal.span(1) for seal in SEAL.finditer(content, max(footer, 0))]
+    start, stop = seals[-1] if seals else (0, 0)
+    return slice(start, stop), b"%08x" % crc32(content[stop:], crc32(content[:start]))
+
+
+def _metadata(file: File) -> dict[str, str]:
+    try:
+        with file.open() as stream:
+            return pl.read_parquet_metadata(stream if file.member is None else io.BytesIO(stream.read()))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        raise _damaged(file) from None
+
+
+def _facts(file: File, metadata: dict[str, str]) -> Facts:
+    try:
+        facts = json.loads(metadata[KEY])
+        if facts["version"] == VERSION:
+            return Facts(**facts)
+    except (ValueError, LookupError, TypeError):
+        raise _damaged(file) from None
+    raise BookcastError(
+        f"{file}: its store format is {facts['version']}, and this bookcast reads {VERSION}; "
+        "use the bookcast that wrote it, or ingest the day again with --overwrite"
+    )
+
+
+def _damaged(file: File) -> BookcastError:
+    return BookcastError(
+        f"{file}: truncated or corrupt; restore it, or ingest the day again with --overwrite"
+    )
