@@ -9,6 +9,8 @@ _HOMES = {
     "Day": "market.day",
     "Days": "market.days",
     "ingest": "market.ingest",
+    "label_fills": "labels.fills",
+    "label_moves": "labels.moves",
     "read": "market.read",
     "simulate": "market.simulator",
 }

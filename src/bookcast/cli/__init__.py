@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from bookcast.cli import label
 from bookcast.cli.ingest import ingest
 from bookcast.errors import BookcastError
 from bookcast.market.tally import tallying
@@ -16,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(ingest)
+app.add_typer(label.app, name="label")
 
 
 def main() -> None:

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from bookcast.errors import BookcastError
-from bookcast.labels.instants import moments, need_clock, rows_until_close, standing_moments
 from bookcast.labels.daily import daily_tables
+from bookcast.labels.instants import moments, need_clock, rows_until_close, standing_moments
 from bookcast.market.day import BUY, SELL, Day
 from bookcast.units import UNITS, nanoseconds, spell
 

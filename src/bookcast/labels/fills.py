@@ -1,0 +1,131 @@
+"""Fill labels for any kind of order, as arrays or as a table."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from bookcast.errors import BookcastError
+from bookcast.labels.daily import daily_tables
+from bookcast.labels.instants import Instants, clock_times, generator, moments, need_clock
+from bookcast.labels.orders import Fills, Orders, Outcome, Reason
+from bookcast.labels.probes import label_probes
+from bookcast.labels.tracked import label_tracked
+from bookcast.market.day import SIDES, Day
+from bookcast.settings import Settings
+from bookcast.units import SECOND
+
+OUTCOMES = pl.Enum([outcome.name.lower() for outcome in Outcome])
+REASONS = pl.Enum([reason.name.lower() for reason in Reason if reason])
+AT = pl.Enum(["moment", "clock"])
+
+
+class Sampling(Settings):
+    """Which decision times of a day get labels."""
+
+    at: Literal["moments", "clock", "both"] = "moments"
+    per_day: int | None = Field(
+        None, ge=1, le=50_000_000
+    )  # of each kind; default: as many as there are moments
+    seed: int = Field(0, ge=0)
+
+
+def label_orders(
+    day: Day, orders: Orders, instants: Instants | None = None, sides: np.ndarray | None = None
+) -> Fills:
+    """What became of probes at `instants` (default: every moment) on `sides` (one each; default: both).
+
+    Probes that the book has no place for are left out. For tracked orders the default is every add within
+    the day's hours, and `instants` selects the first add after each.
+    """
+    if day.messages is None:
+        raise BookcastError(
+            f"{day.name} has books but no messages, which fill labels need; add the message file"
+        )
+    need_clock(day, "fill labels")
+    if orders.level > day.levels:
+        raise BookcastError(f"{day.name} has {day.levels} book levels, too few for level {orders.level}")
+    if instants is not None:
+        _check_instants(day, instants, sides)
+    elif sides is not None:
+        raise BookcastError("sides go with instants, one for each")
+    if orders.tracked:
+        return label_tracked(day, orders, instants, sides)
+    return label_probes(day, orders, moments(day) if instants is None else instants, sides)
+
+
+def _check_instants(day: Day, instants: Instants, sides: np.ndarray | None) -> None:
+    """The compiled loops check no bounds, and rely on the order."""
+    row, time = instants
+    if sides is not None and (len(sides) != len(row) or not np.isin(sides, (0, 1)).all()):
+        raise BookcastError("give one side for each instant: 0 to buy or 1 to sell")
+    if len(row) != len(time) or np.any(row[1:] < row[:-1]) or np.any(time[1:] < time[:-1]):
+        raise BookcastError("instants must be rows and times of equal length, in rising order")
+    if len(row) and (
+        row[0] < 0 or row[-1] >= len(day) or time[-1] > day.close or np.any(day.time[row] > time)
+    ):
+        raise BookcastError(f"an instant is outside {day.name}, or earlier than its row")
+
+
+def fills_table(day: Day, fills: Fills) -> pl.DataFrame:
+    """The labels in the currency, shares and seconds."""
+    return day.keys(fills.row, fills.time).with_columns(
+        side=_named(SIDES, fills.side),
+        price=fills.price / day.price_scale,
+        size=fills.size / day.size_scale,
+        duration=fills.duration / SECOND,
+        outcome=_named(OUTCOMES, fills.outcome),
+        reason=_named(REASONS, pl.Series(fills.reason - 1).replace(-1, None)),
+        end_row=fills.end_row,
+        fill_price=pl.Series(fills.fill_price / day.price_scale, nan_to_null=True),
+        filled=fills.filled,
+    )
+
+
+def _named(names: pl.Enum, codes: np.ndarray | pl.Series) -> pl.Series:
+    return names.categories.cast(names).gather(codes)
+
+
+def _sample(day: Day, orders: Orders, at: str, sampling: Sampling) -> Fills:
+    count = sampling.per_day
+    if at == "clock":
+        return label_orders(day, orders, clock_times(day, count or len(day.sample_rows), sampling.seed))
+    if count is None:
+        return label_orders(day, orders)
+
+    def thin(total: int) -> np.ndarray:
+        return np.sort(generator(day, sampling.seed).choice(total, min(count, total), replace=False))
+
+    if orders.tracked:
+        fills = label_orders(day, orders)
+        return fills.take(thin(len(fills.row)))
+    return label_orders(day, orders, moments(day).take(thin(len(moments(day).row))))
+
+
+def fill_tables(data: Any, sampling: Sampling, orders: Orders) -> Iterator[pl.DataFrame]:
+    """The table of `label_fills`, a day at a time."""
+
+    def table(day: Day) -> pl.DataFrame:
+        if sampling.at != "both":
+            return fills_table(day, _sample(day, orders, sampling.at, sampling))
+        parts = [
+            fills_table(day, _sample(day, orders, at, sampling)).with_columns(at=pl.lit(at, AT))
+            for at in AT.categories
+        ]
+        return pl.concat(parts).sort("row", "time", maintain_order=True)
+
+    return daily_tables(data, table, "has no such order within its hours; check the hours and the placement")
+
+
+def label_fills(
+    data: Any, at: str = "moments", per_day: int | None = None, seed: int = 0, **orders: Any
+) -> pl.DataFrame:
+    """A row per order, with its `outcome` and the `duration` until then.
+
+    By default the orders are one-share probes pegged to the touch, on both sides of every moment, and wait
+    60 s. `at="clock"` places them at random times, and `per_day` draws that many times (or tracked orders)
+    a day. The other keywords are those of `Orders`. Probes are assumed to have no market impact.
+    """
+    return pl.concat(fill_tables(data, Sampling(at=at, per_day=per_day, seed=seed), Orders(**orders)))

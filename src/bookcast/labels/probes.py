@@ -1,0 +1,256 @@
+"""When hypothetical orders would have been filled. docs/fill-rules.md states the rules.
+
+A probe's life is a run of stays, each at one price with one place in the queue. Only its first stay is
+its own: every pegged probe of a side re-pegs at the same rows, so the later ones are worked out once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bookcast.compiled import kernel
+from bookcast.labels.instants import Instants
+from bookcast.labels.lifetimes import add_rows, expire, interrupted, last_row_by, messages_until_close
+from bookcast.labels.orders import Fills, Orders, Outcome, Reason
+from bookcast.labels.placement import direction, probe_price
+from bookcast.labels.reach import ANY_AGE, first_reaching, index_reaches
+from bookcast.market.day import BUY, SELL, Book, Day, Kind, Messages
+from bookcast.market.orders import step
+
+NEVER = ANY_AGE
+STAY = np.dtype(
+    [
+        ("decided", np.int64),  # the row of the moment whose price this follows
+        ("price", np.int64),  # signed
+        ("arrival", np.int64),  # when the venue has it
+        ("joined", np.int64),  # the last row before that
+        ("first_trade", np.int64),  # the first entry of `Market.trades` after that row
+        ("next_filling", np.int64),  # the first stay from this one on that brings a fill
+    ]
+)
+PROBE = np.dtype(
+    [
+        ("size", np.int64),
+        ("needed", np.int64),  # how much must be filled for the outcome to be FILLED
+        ("last_row", np.int64),
+        ("deadline", np.int64),
+        ("first_price", np.int64),  # signed
+        ("got", np.int64),
+        ("extra_paid", np.float64),  # over the first price, which keeps the sum small and exact
+        ("reason", np.int64),  # this and the next two are of the fill that brought `got` up to `needed`
+        ("fill_row", np.int64),
+        ("fill_time", np.int64),
+    ]
+)
+
+
+class Market(NamedTuple):
+    """A day as the probes of one side meet it."""
+
+    side: int
+    latency: int
+    time: np.ndarray
+    book: Book
+    stops: np.ndarray  # bool by row
+    trades: np.ndarray  # the rows that could fill a probe, indexed by `index_reaches`
+    trade_size: np.ndarray
+    reason_at_price: np.ndarray  # by trade: the reason if it is at the probe's own price
+    trade_added: np.ndarray  # by trade: the row that added the executed order
+
+
+def label_probes(day: Day, orders: Orders, instants: Instants, sides: np.ndarray | None) -> Fills:
+    fills = _place(day, orders, instants, sides)
+    messages = messages_until_close(day)
+    stops = interrupted(day, messages)
+    expire(fills, day, stops, orders.horizon_ns)
+    added = add_rows(messages.kind, messages.order_id)
+    for side in (BUY, SELL):
+        trades = _trades(messages, added, stops, side, orders)
+        market = Market(side, orders.latency_ns, day.time[: len(stops)], day.book, stops, *trades)
+        followed = day.moment[: len(stops) if orders.orders == "pegged" else 0]
+        stays = _stays(market, followed, orders.level, orders.inside, day.tick)
+        _settle(fills, market, stays, orders.event == "complete")
+    return fills
+
+
+def _place(day: Day, orders: Orders, instants: Instants, sides: np.ndarray | None) -> Fills:
+    """A probe at each instant, on the side given or on both, less those that the book has no place for."""
+    row, time = (np.repeat(np.asarray(part, np.int64), 2 if sides is None else 1) for part in instants)
+    side = np.tile(np.int8([BUY, SELL]), len(instants.row)) if sides is None else np.array(sides, np.int8)
+    price, possible = _prices(day.book, row, side, orders.level, orders.inside, day.tick)
+    if not possible.all():
+        row, time, side, price = row[possible], time[possible], side[possible], price[possible]
+    size = np.full(len(row), orders.size * day.size_scale)
+    return Fills.pending(row=row, time=time, side=side, price=price, size=size, known_row=row)
+
+
+@kernel
+def _prices(
+    book: Book, rows: np.ndarray, sides: np.ndarray, level: int, inside: int, tick: int
+) -> tuple[np.ndarray, np.ndarray]:
+    price, possible = np.empty(len(rows), np.int64), np.empty(len(rows), np.bool_)
+    for index in range(len(rows)):
+        price[index], possible[index] = _price_at(book, rows[index], sides[index], level, inside, tick)
+    return price, possible
+
+
+@step
+def _price_at(book: Book, row: int, side: int, level: int, inside: int, tick: int) -> tuple[int, bool]:
+    return probe_price(book.price[:, :, row], book.size[:, :, row], side, level, inside, tick)
+
+
+def _trades(
+    messages: Messages, added: np.ndarray, stops: np.ndarray, side: int, orders: Orders
+) -> tuple[np.ndarray, ...]:
+    """The last four fields of `Market`: every row that shows someone willing to trade with `side`."""
+    kind, own = messages.kind, messages.side == side
+    willing = (kind == Kind.EXECUTE.value) & own
+    if orders.cross:
+        willing |= (kind == Kind.ADD.value) & ~own
+    if orders.hidden:
+        willing |= kind == Kind.HIDDEN.value
+    rows = np.flatnonzero(willing & ~stops)
+    reasons = np.zeros(len(Kind), np.int8)
+    reasons[[Kind.EXECUTE, Kind.ADD, Kind.HIDDEN]] = Reason.BEHIND, Reason.CROSS, Reason.HIDDEN
+    reason, added = reasons[kind[rows]], added[rows]
+    queued = (reason == Reason.BEHIND.value) & (orders.rule == "queue")
+    index = index_reaches(rows, direction(side) * messages.price[rows], np.where(queued, added, ANY_AGE))
+    return index, messages.size[rows], reason, added
+
+
+@kernel
+def _stays(market: Market, moment: np.ndarray, level: int, inside: int, tick: int) -> np.ndarray:
+    """A stay for each moment at which the pegged price changes, and a last one that never begins."""
+    stays = np.empty(len(moment) + 1, STAY)
+    count, price, joined, trade = 0, NEVER, 0, 0
+    for row in range(len(moment)):
+        if not moment[row]:
+            continue
+        wanted, possible = _price_at(market.book, row, market.side, level, inside, tick)
+        if possible and direction(market.side) * wanted != price:
+            price = direction(market.side) * wanted
+            joined, trade = _send(stays[count], market, row, market.time[row], price, joined, trade)
+            count += 1
+    last = stays[count]
+    last.decided, last.joined, last.next_filling = NEVER, NEVER, count
+    _find_filling(stays[: count + 1], market, np.empty(1, PROBE)[0])
+    return stays[: count + 1].copy()
+
+
+@step
+def _send(
+    stay: np.void, market: Market, row: int, time: int, price: int, joined: int, trade: int
+) -> tuple[int, int]:
+    """Begin a stay decided on at `time`. `joined` and `trade` come from the call before, as a head start."""
+    stay.decided, stay.price, stay.arrival = row, price, time + market.latency
+    # A delayed order loses a tie with a message; an instant one acts right after the moment that it saw.
+    stay.joined = last_row_by(market.time, stay.arrival - (market.latency == 0), max(joined, row))
+    while market.trades[trade].row <= stay.joined:
+        trade += 1
+    stay.first_trade = trade
+    return stay.joined, trade
+
+
+@step
+def _find_filling(stays: np.ndarray, market: Market, probe: np.void) -> None:
+    for index in range(len(stays) - 2, -1, -1):
+        _begin(probe, 1, 1, stays[index].price, len(market.time) - 1, NEVER)
+        _rest(probe, market, stays[index], stays[index + 1].joined)
+        stays[index].next_filling = index if probe.got else stays[index + 1].next_filling
+
+
+@kernel
+def _settle(fills: Fills, market: Market, stays: np.ndarray, complete: bool) -> None:
+    _settle_each(fills, market, stays, complete, np.empty(1, PROBE)[0], np.empty(1, STAY)[0])
+
+
+@step
+def _settle_each(
+    fills: Fills, market: Market, stays: np.ndarray, complete: bool, probe: np.void, first: np.void
+) -> None:
+    joined, trade, repeg = 0, 0, 0
+    for order in range(len(fills.row)):
+        if fills.side[order] != market.side:
+            continue
+        row, time, size = fills.row[order], fills.time[order], fills.size[order]
+        price = direction(market.side) * fills.price[order]
+        while stays[repeg].decided <= row:
+            repeg += 1
+        _begin(
+            probe, size, size if complete else 1, price, fills.end_row[order], time + fills.duration[order]
+        )
+        joined, trade = _send(first, market, row, time, price, joined, trade)
+        _rest(probe, market, first, stays[repeg].joined)
+        later = stays[repeg].next_filling
+        while probe.got < probe.size and stays[later].joined <= probe.last_row:
+            _rest(probe, market, stays[later], stays[later + 1].joined)
+            later = stays[later + 1].next_filling
+        _record(fills, order, probe)
+
+
+@step
+def _begin(probe: np.void, size: int, needed: int, price: int, last_row: int, deadline: int) -> None:
+    probe.size, probe.needed, probe.first_price = size, needed, price
+    probe.last_row, probe.deadline = last_row, deadline
+    probe.got, probe.extra_paid = 0, 0.0
+
+
+@step
+def _rest(probe: np.void, market: Market, stay: np.void, until: int) -> None:
+    """Give the probe what comes to it in one stay, which lasts through row `until`."""
+    if market.latency:
+        _take_liquidity(probe, market, stay)
+    last_row, index = min(until, probe.last_row), stay.first_trade
+    while probe.got < probe.size:
+        index = first_reaching(market.trades, index, stay.price, stay.joined, last_row)
+        row = market.trades[index].row
+        if row > last_row:
+            return
+        _fill(
+            probe, market.trade_size[index], stay.price, _reason(market, index, stay), row, market.time[row]
+        )
+        index += 1
+
+
+@step
+def _reason(market: Market, index: int, stay: np.void) -> int:
+    if market.reason_at_price[index] != Reason.BEHIND:
+        return market.reason_at_price[index]
+    if market.trades[index].price < stay.price:
+        return Reason.THROUGH.value
+    return Reason.BEHIND.value if market.trade_added[index] > stay.joined else Reason.AHEAD.value
+
+
+@step
+def _take_liquidity(probe: np.void, market: Market, stay: np.void) -> None:
+    """An order that arrives to find the other side at or through its price trades with what is shown."""
+    row, other = stay.joined, 1 - market.side
+    if row > probe.last_row or stay.arrival > probe.deadline or (market.stops[row] and row > stay.decided):
+        return
+    for depth in range(market.book.price.shape[1]):
+        price, size = (
+            direction(market.side) * market.book.price[other, depth, row],
+            market.book.size[other, depth, row],
+        )
+        if size == 0 or price > stay.price:
+            return
+        _fill(probe, size, price, Reason.MARKETABLE.value, row, stay.arrival)
+
+
+@step
+def _fill(probe: np.void, offered: int, price: int, reason: int, row: int, time: int) -> None:
+    amount = min(offered, probe.size - probe.got)
+    if probe.got < probe.needed:
+        probe.reason, probe.fill_row, probe.fill_time = reason, row, time
+    probe.got += amount
+    probe.extra_paid += float(price - probe.first_price) * amount
+
+
+@step
+def _record(fills: Fills, order: int, probe: np.void) -> None:
+    fills.filled[order] = probe.got / probe.size
+    extra = probe.extra_paid / probe.got if probe.got else np.nan
+    fills.fill_price[order] = fills.price[order] + direction(fills.side[order]) * extra
+    if probe.got >= probe.needed:
+        fills.outcome[order], fills.reason[order] = Outcome.FILLED, probe.reason
+        fills.end_row[order], fills.duration[order] = probe.fill_row, probe.fill_time - fills.time[order]
