@@ -1,0 +1,1 @@
+"""A regular package, or the `tests` that baycomp installs would hide `tests.support`."""
