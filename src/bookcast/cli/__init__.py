@@ -6,6 +6,7 @@ import typer
 
 from bookcast.cli import label
 from bookcast.cli.ingest import ingest
+from bookcast.cli.simulate import simulate
 from bookcast.errors import BookcastError
 from bookcast.market.tally import tallying
 
@@ -16,6 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(simulate)
 app.command()(ingest)
 app.add_typer(label.app, name="label")
 

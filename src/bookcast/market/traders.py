@@ -8,11 +8,12 @@ that wanders unseen. Prices are in ticks, sizes in shares and times in seconds.
 from math import exp, log, tanh
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from bookcast.market.day import BUY, SELL, Kind, Messages
 from bookcast.market.engine import Engine, apply, level_at, level_count, new_engine, slot_in_queue
-from bookcast.market.orders import find, step
+from bookcast.market.orders import find
 
 TICK = 100  # in price units
 LOT = 100  # shares
@@ -23,6 +24,9 @@ QUOTES = 2  # the third stream, after the market orders against `BUY` and agains
 MEMORIES = 1e-5, 3e-4, 2e-2, 1.0, 100.0  # how long each part of a stream's excitement lasts
 REVERSION = 2e-6  # of the fair value to the opening price, per event: keeps the longest day's price sane
 OPENING = 0.12  # the share of a day's rows over which its wide opening spread fades
+
+# A call would copy all of `Floor` and `Market`, which takes longer than most of these functions do.
+inlined = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, forceinline=True)
 
 Offspring = tuple[float, float, float, float, float]  # the events that one event causes, by `MEMORIES`
 
@@ -96,7 +100,7 @@ def trade_day(market: Market, rows: int, random: np.random.Generator) -> tuple[M
     return floor.messages, floor.wait
 
 
-@step
+@inlined
 def _run(floor: Floor, market: Market, opening_price: int, random: np.random.Generator) -> None:
     state = floor.state[0]
     state.value = opening_price
@@ -112,7 +116,7 @@ def _run(floor: Floor, market: Market, opening_price: int, random: np.random.Gen
         state.value += REVERSION * (opening_price - state.value)
 
 
-@step
+@inlined
 def _open(floor: Floor, market: Market, opening_price: int, random: np.random.Generator) -> None:
     """Build both sides within one timestamp. Queues start short, so that a tiny day has rows left."""
     for side in (BUY, SELL):
@@ -123,7 +127,7 @@ def _open(floor: Floor, market: Market, opening_price: int, random: np.random.Ge
             price -= _sign(side) * _ticks(market.gap, random)
 
 
-@step
+@inlined
 def _pressure(floor: Floor, market: Market) -> float:
     """How much the bid is favoured over the ask: by a fair value above the mid, and by a longer queue."""
     bid, ask = level_at(floor.engine, BUY, 0), level_at(floor.engine, SELL, 0)
@@ -132,7 +136,7 @@ def _pressure(floor: Floor, market: Market) -> float:
     return tanh(market.value_weight * cheapness + market.imbalance_weight * imbalance)
 
 
-@step
+@inlined
 def _next_stream(floor: Floor, market: Market, pressure: float, random: np.random.Generator) -> int:
     """Wait for the next event, by Ogata's thinning: rates only fall until it comes."""
     ceiling = _update_rates(floor, market, pressure)
@@ -151,7 +155,7 @@ def _next_stream(floor: Floor, market: Market, pressure: float, random: np.rando
                 return stream
 
 
-@step
+@inlined
 def _update_rates(floor: Floor, market: Market, pressure: float) -> float:
     rates = floor.rates
     rates[BUY], rates[SELL] = market.trade_rate * (1 - pressure), market.trade_rate * (1 + pressure)
@@ -162,13 +166,13 @@ def _update_rates(floor: Floor, market: Market, pressure: float) -> float:
     return rates[BUY] + rates[SELL] + rates[QUOTES]
 
 
-@step
+@inlined
 def _excite(floor: Floor, stream: int, offspring: Offspring) -> None:
     for memory in range(len(MEMORIES)):
         floor.excitement[stream, memory] += offspring[memory] / MEMORIES[memory]
 
 
-@step
+@inlined
 def _quote(floor: Floor, market: Market, pressure: float, random: np.random.Generator) -> None:
     side = BUY if random.random() < 0.5 else SELL
     favour, resting = _sign(side) * pressure, floor.state[0].resting[side]
@@ -186,7 +190,7 @@ def _quote(floor: Floor, market: Market, pressure: float, random: np.random.Gene
         _place(floor, market, side, favour, random)
 
 
-@step
+@inlined
 def _place(floor: Floor, market: Market, side: int, favour: float, random: np.random.Generator) -> None:
     room = _room(floor)
     caution = 1 + market.opening_caution * exp(-floor.state[0].row / (OPENING * len(floor.wait)))
@@ -201,7 +205,7 @@ def _place(floor: Floor, market: Market, side: int, favour: float, random: np.ra
     _add(floor, side, touch + _sign(side) * better, _size(market.order_size, random))
 
 
-@step
+@inlined
 def _cancel(floor: Floor, market: Market, side: int, favour: float, random: np.random.Generator) -> bool:
     """Returns whether the whole order went."""
     age = random.random() ** market.fleeting  # the share of the candidates that are younger
@@ -216,7 +220,7 @@ def _cancel(floor: Floor, market: Market, side: int, favour: float, random: np.r
     return whole
 
 
-@step
+@inlined
 def _sweep(floor: Floor, market: Market, side: int, random: np.random.Generator) -> None:
     """A market order against `side`."""
     engine, wanted = floor.engine, _size(market.trade_size, random)
@@ -239,7 +243,7 @@ def _sweep(floor: Floor, market: Market, side: int, random: np.random.Generator)
     _excite(floor, QUOTES, market.quotes_per_trade)
 
 
-@step
+@inlined
 def _add(floor: Floor, side: int, ticks: int, size: int) -> None:
     state = floor.state[0]
     order_id = state.row + 1
@@ -248,7 +252,7 @@ def _add(floor: Floor, side: int, ticks: int, size: int) -> None:
     _send(floor, Kind.ADD.value, side, order_id, ticks * TICK, size)
 
 
-@step
+@inlined
 def _remove(floor: Floor, kind: int, slot: int, size: int) -> None:
     order, resting = floor.engine.orders[slot], floor.state[0].resting
     if size == order.size:
@@ -260,7 +264,7 @@ def _remove(floor: Floor, kind: int, slot: int, size: int) -> None:
     _send(floor, kind, order.side, order.id, order.price, size)
 
 
-@step
+@inlined
 def _send(floor: Floor, kind: int, side: int, order_id: int, price: int, size: int) -> None:
     apply(floor.engine, kind, side, order_id, price, size)
     state, messages = floor.state[0], floor.messages
@@ -271,29 +275,29 @@ def _send(floor: Floor, kind: int, side: int, order_id: int, price: int, size: i
     state.row, state.wait = row + 1, 0.0
 
 
-@step
+@inlined
 def _room(floor: Floor) -> int:
     """The number of prices inside the spread."""
     return (level_at(floor.engine, SELL, 0).price - level_at(floor.engine, BUY, 0).price) // TICK - 1
 
 
-@step
+@inlined
 def _sign(side: int) -> int:
     return 1 if side == BUY else -1
 
 
-@step
+@inlined
 def _odds(odds: float, random: np.random.Generator) -> bool:
     return random.random() * (1 + odds) < odds
 
 
-@step
+@inlined
 def _ticks(mean: float, random: np.random.Generator) -> int:
     """A geometric distance of one tick or more."""
     return 1 if mean <= 1 else 1 + int(random.standard_exponential() / -log(1 - 1 / mean))
 
 
-@step
+@inlined
 def _size(lognormal: tuple[float, float], random: np.random.Generator) -> int:
     """Whole lots, or an odd lot if that would round to none."""
     median, deviation = lognormal
