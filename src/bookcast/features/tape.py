@@ -1,0 +1,70 @@
+"""Runs the feature stream over a recorded day."""
+
+import numpy as np
+
+from bookcast.compiled import kernel
+from bookcast.features import stream
+from bookcast.features.inputs import Coverage, Inputs, midnight
+from bookcast.market.day import Book, Day, Kind, Messages
+
+NO_MESSAGES = Messages(*(np.zeros(0, dtype) for dtype in (np.int8, np.int8, np.int64, np.int64, np.int64)))
+
+
+class Tape:
+    """Plays a day forwards. Each `read` goes on from where the last one stopped."""
+
+    def __init__(self, day: Day, inputs: Inputs) -> None:
+        inputs.check(Coverage.of(day), day.name)
+        self.day = day
+        self.messages = day.messages if inputs.messages and day.messages else NO_MESSAGES
+        self.state = inputs.new_state(day.tick, day.price_scale, day.size_scale, midnight(day.date, day.zone))
+        self.values = inputs.new_values()
+        self.played = 0
+
+    def read(self, rows: np.ndarray, times: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """The values in `slots` at each time, given the messages up to its row. Rows must not fall."""
+        out = np.empty((len(rows), len(slots)), np.float32)
+        if out.size:
+            day = self.day
+            recording = day.time, self.messages, day.book, day.quoted
+            _play(self.state, *recording, self.played, rows, times, slots, self.values, out)
+            self.played = rows[-1] + 1
+        return out
+
+
+def window_steps(day: Day, inputs: Inputs) -> np.ndarray:
+    """The rows at which a window takes a step: quoted moments, or those that follow a trade."""
+    rows = np.flatnonzero(day.quoted)
+    if inputs.steps == "moments" or day.messages is None:
+        return rows
+    trades = np.flatnonzero((day.messages.kind == Kind.EXECUTE) | (day.messages.kind == Kind.HIDDEN))
+    following = np.unique(np.searchsorted(rows, trades))
+    return rows[following[following < len(rows)]]
+
+
+@kernel
+def _play(
+    states: np.ndarray,
+    time: np.ndarray,
+    messages: Messages,
+    book: Book,
+    quoted: np.ndarray,
+    row: int,
+    rows: np.ndarray,
+    times: np.ndarray,
+    slots: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    state = states[0]
+    kind, side, _, price, size = messages
+    for index in range(len(rows)):
+        while row <= rows[index]:
+            if len(kind):
+                stream.on_message(state, time[row], kind[row], side[row], price[row], size[row])
+            if quoted[row]:
+                stream.on_moment(state, time[row], book.price[:, :, row], book.size[:, :, row])
+            row += 1
+        stream.read(state, times[index], values)
+        for column in range(len(slots)):
+            out[index, column] = values[slots[column]]
