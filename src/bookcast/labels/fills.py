@@ -88,7 +88,7 @@ def _named(names: pl.Enum, codes: np.ndarray | pl.Series) -> pl.Series:
     return names.categories.cast(names).gather(codes)
 
 
-def _sample(day: Day, orders: Orders, at: str, sampling: Sampling) -> Fills:
+def sample_orders(day: Day, orders: Orders, at: str, sampling: Sampling) -> Fills:
     count = sampling.per_day
     if at == "clock":
         return label_orders(day, orders, clock_times(day, count or len(day.sample_rows), sampling.seed))
@@ -109,9 +109,9 @@ def fill_tables(data: Any, sampling: Sampling, orders: Orders) -> Iterator[pl.Da
 
     def table(day: Day) -> pl.DataFrame:
         if sampling.at != "both":
-            return fills_table(day, _sample(day, orders, sampling.at, sampling))
+            return fills_table(day, sample_orders(day, orders, sampling.at, sampling))
         parts = [
-            fills_table(day, _sample(day, orders, at, sampling)).with_columns(at=pl.lit(at, AT))
+            fills_table(day, sample_orders(day, orders, at, sampling)).with_columns(at=pl.lit(at, AT))
             for at in AT.categories
         ]
         return pl.concat(parts).sort("row", "time", maintain_order=True)
