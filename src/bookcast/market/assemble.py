@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from bookcast.compiled import kernel
 from bookcast.errors import BookcastError
 from bookcast.market.day import BUY, SELL, Book, Day, Kind, Messages
 from bookcast.market.engine import replay
@@ -15,6 +16,8 @@ from bookcast.market.options import DEFAULT_LEVELS, MAX_BOOK_CELLS, MAX_LEVELS, 
 Place = Callable[[int], str]  # names a row as an error should: "prices.csv, line 12"
 
 LARGEST = 1 << 60  # of a price or a size, so that sums and differences fit in 64 bits
+CROSSED = "moments with a crossed book"
+MOST_CROSSED = 0.01
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,6 +28,7 @@ class RawDay:
     date: dt.date
     zone: str | None
     place: Place
+    book_place: Place | None = None  # if the book has a file of its own
     time: np.ndarray
     messages: Messages | None
     book: Book | None = None  # default: rebuilt from the messages
@@ -45,6 +49,8 @@ def assemble(raw: RawDay, options: Options) -> Day:
         _check_messages(raw.messages, raw.place)
     moment = np.append(raw.time[1:] != raw.time[:-1], True) if raw.moment is None else raw.moment
     trading = np.ones(len(raw.time), bool) if raw.trading is None else raw.trading
+    if raw.book is not None:
+        _check_book(raw.book, raw.book_place or raw.place)
     book, counts = (raw.book, {}) if raw.book is not None else _rebuild(raw, options)
     day = Day(
         symbol=raw.symbol,
@@ -87,6 +93,15 @@ def refuse(bad: np.ndarray, place: Place, cause: str) -> None:
         raise BookcastError(f"{place(int(bad.argmax()))}: {cause}")
 
 
+def refuse_crossed(day: Day, place: object, remedy: str) -> None:
+    """Where messages are missing, orders that have gone stay in a rebuilt book, and soon cross it."""
+    share = day.counts.get(CROSSED, 0) / max(1, np.count_nonzero(day.moment & day.trading))
+    if share > MOST_CROSSED:
+        raise BookcastError(
+            f"{place}: the book rebuilt from these messages is crossed at {share:.0%} of moments, {remedy}"
+        )
+
+
 def check_size(place: object, rows: int, levels: int) -> None:
     """Readers call this before they set aside memory for a book."""
     if levels > MAX_LEVELS:
@@ -107,6 +122,32 @@ def _check_messages(messages: Messages, place: Place) -> None:
     refuse((size > LARGEST) | (price > LARGEST) | (price < -LARGEST), place, "the price or size is too large")
 
 
+def _check_book(book: Book, place: Place) -> None:
+    row = _first_disorder(book)
+    if row < book.price.shape[2]:
+        raise BookcastError(
+            f"{place(row)}: the levels do not run from the best price outwards, each with a positive size"
+        )
+
+
+@kernel
+def _first_disorder(book: Book) -> int:
+    """The first row with a bad level, or the number of rows."""
+    first = book.price.shape[2]
+    for side in (BUY, SELL):
+        outwards = -1 if side == BUY else 1
+        for level in range(book.price.shape[1]):
+            price, size = book.price[side, level], book.size[side, level]
+            inner_price, inner_size = book.price[side, level - 1], book.size[side, level - 1]
+            for row in range(first):
+                in_range = (0 < size[row] <= LARGEST) & (-LARGEST <= price[row] <= LARGEST)
+                in_order = (inner_size[row] > 0) & (outwards * (price[row] - inner_price[row]) > 0)
+                if (size[row] != 0) & ~(in_range & (in_order | (level == 0))):
+                    first = row
+                    break
+    return first
+
+
 def _rebuild(raw: RawDay, options: Options) -> tuple[Book, Mapping[str, int]]:
     assert raw.messages is not None
     levels = options.levels or DEFAULT_LEVELS
@@ -122,7 +163,7 @@ def _unquoted(day: Day) -> dict[str, int]:
     return {
         "moments in a halt or auction": int(np.count_nonzero(day.moment & ~day.trading)),
         "moments with an empty side": int(np.count_nonzero(open_moment & ~two_sided)),
-        "moments with a crossed book": int(np.count_nonzero(two_sided & (price[BUY] >= price[SELL]))),
+        CROSSED: int(np.count_nonzero(two_sided & (price[BUY] >= price[SELL]))),
     }
 
 

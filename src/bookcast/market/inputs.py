@@ -1,6 +1,7 @@
-"""The files behind a path: loose or in an archive, gzipped or not. Nothing is ever unpacked to disk."""
+"""The files behind a path: loose or in an archive, gzipped or not."""
 
 import datetime as dt
+import errno
 import hashlib
 import lzma
 import os
@@ -19,6 +20,7 @@ from urllib.parse import quote
 from isal import igzip, isal_zlib
 
 from bookcast.errors import BookcastError
+from bookcast.market.archives import ARCHIVES
 
 Decoder = TypeVar("Decoder", bound=Callable)
 
@@ -59,7 +61,9 @@ class File:
             if self.member is None:
                 stream: Any = stack.enter_context(self.path.open("rb"))
             else:
-                stream = stack.enter_context(ARCHIVES[self.path.suffix.lower()].open(self.path, self.member))
+                with _whole(self, Exception):
+                    stream = ARCHIVES[self.path.suffix.lower()].open(self.path, self.member)
+                stack.enter_context(stream)
             if stream.peek(2)[:2] == GZIP_MAGIC:
                 stream = stack.enter_context(igzip.open(stream))
             yield stream
@@ -99,7 +103,7 @@ def files_under(path: Path) -> Iterator[File]:
     elif not path.is_file():
         raise BookcastError(f"{path}: no such file or folder")
     elif archive := ARCHIVES.get(path.suffix.lower()):
-        with _whole(path):
+        with _whole(path, Exception):  # a damaged index can make an archive's library raise anything
             members = archive.members(path)
         files = (File(path.absolute(), size, checksum, name) for name, size, checksum in sorted(members))
         yield from (file for file in files if _visible(file.name))
@@ -133,24 +137,11 @@ def _visible(name: str) -> bool:
 
 
 @contextmanager
-def _whole(place: object) -> Iterator[None]:
+def _whole(place: object, damage: Any = DAMAGE) -> Iterator[None]:
     try:
         yield
-    except DAMAGE as error:
-        raise BookcastError(f"{place}: truncated or corrupt ({error}); fetch the file again") from None
-
-
-class Zip:
-    @staticmethod
-    def members(path: Path) -> list[tuple[str, int, int]]:
-        with zipfile.ZipFile(path) as archive:
-            return [(one.filename, one.file_size, one.CRC) for one in archive.infolist() if not one.is_dir()]
-
-    @staticmethod
-    @contextmanager
-    def open(path: Path, member: str) -> Iterator[IO[bytes]]:
-        with zipfile.ZipFile(path) as archive, archive.open(member) as stream:
-            yield stream
-
-
-ARCHIVES = {".zip": Zip}
+    except damage as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOENT, errno.EACCES, errno.ENOSPC):
+            raise
+        cause = " ".join(str(error).split())[:100] or type(error).__name__
+        raise BookcastError(f"{place}: truncated or corrupt ({cause}); fetch the file again") from None

@@ -13,9 +13,9 @@ from bookcast.errors import BookcastError
 from bookcast.files import STAGING_PREFIX
 from bookcast.market.day import BUY, Day, Kind, Messages
 from bookcast.market.days import Source
-from bookcast.market.hours import instant
 from bookcast.market.inputs import file_stem
-from bookcast.market.readers.lobster import EMPTY_LEVEL, HALTED, PRICE_SCALE, RESUMED, unfinished_mark
+from bookcast.market.readers.lobster import EMPTY_LEVEL, HALTED, PRICE_SCALE, RESUMED, clock_origin
+from bookcast.market.readers.lobster_names import unfinished_mark
 from bookcast.units import SECOND
 
 BLOCK = 1 << 17  # rows turned into text at a time
@@ -79,7 +79,7 @@ def _exportable(day: Day) -> Messages:
 def _clock(day: Day) -> np.ndarray:
     """Nanoseconds since the venue's midnight or, for a date that starts before that, since UTC's."""
     for zone in (day.zone or "UTC", "UTC"):
-        if day.time[0] >= (midnight := instant(day.date, zone)):
+        if day.time[0] >= (midnight := clock_origin(day.date, zone)):
             return day.time - midnight
     raise BookcastError(f"{day.name} starts before midnight, as no LOBSTER file can; use --format store")
 
