@@ -16,7 +16,7 @@ from bookcast.market.day import Day
 from bookcast.market.days import Days, Source
 from bookcast.market.inputs import File, files_under
 from bookcast.market.options import Options
-from bookcast.market.readers import lobster
+from bookcast.market.readers import databento, itch, lobster
 from bookcast.progress import say
 
 
@@ -40,6 +40,8 @@ class Reader(Protocol):
 FORMATS: dict[str, Reader] = {
     "LOBSTER": lobster,
     "store": store,
+    "Databento": databento,
+    "ITCH": itch,
 }
 NOTES = ".txt", ".md", ".pdf", ".json", ".html", ".toml"  # lie beside data, and are passed over in silence
 
