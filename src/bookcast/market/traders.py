@@ -60,7 +60,8 @@ class Market(NamedTuple):
     join: float  # the share of the other orders that join the best queue
     inside: float  # the mean distance from the touch, as a share of the room inside the spread
     behind: float  # the mean distance from the touch of an order placed behind it
-    gap: float  # the mean distance between the deepest levels
+    gap: float  # the mean distance between levels at the open
+    reach: float  # orders that the touch has left further behind than this are withdrawn
 
     order_size: tuple[float, float]  # the median, and the deviation of the log
     trade_size: tuple[float, float]
@@ -177,12 +178,15 @@ def _quote(floor: Floor, market: Market, pressure: float, random: np.random.Gene
     side = BUY if random.random() < 0.5 else SELL
     favour, resting = _sign(side) * pressure, floor.state[0].resting[side]
     levels = level_count(floor.engine, side)
+    touch, deepest = level_at(floor.engine, side, 0), level_at(floor.engine, side, levels - 1)
     _excite(floor, QUOTES, market.quotes_per_quote)
     if resting == MAX_RESTING:
         _cancel(floor, market, side, favour, random)
     elif levels <= DEPTH + SPARE:
-        last = level_at(floor.engine, side, levels - 1).price // TICK
-        _add(floor, side, last - _sign(side) * _ticks(market.gap, random), _size(market.order_size, random))
+        distance = 1 + int(random.random() * market.reach / 2)
+        _add(floor, side, touch.price // TICK - _sign(side) * distance, _size(market.order_size, random))
+    elif abs(touch.price - deepest.price) > market.reach * TICK:
+        _remove(floor, Kind.DELETE.value, deepest.back, floor.engine.orders[deepest.back].size)
     elif _odds((resting / market.resting) ** 2 * exp(-market.retreat * favour), random):
         if _cancel(floor, market, side, favour, random) and random.random() < market.replaced:
             _place(floor, market, side, favour, random)
