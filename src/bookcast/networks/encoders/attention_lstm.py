@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from bookcast.networks.encoders.dropout import Dropout
+
 ATTENTION_UNITS = 32
 
 
@@ -14,7 +16,7 @@ class AttentionLSTM(nn.Module):
         self.query = nn.Linear(width, ATTENTION_UNITS)
         self.key = nn.Linear(width, ATTENTION_UNITS, bias=False)
         self.score = nn.Linear(ATTENTION_UNITS, 1, bias=False)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
         states, _ = self.lstm(x)  # (batch, window, width)

@@ -1,7 +1,9 @@
-"""BiN-C(TABL) of Tran et al.: bilinear normalisation, two bilinear layers, and one with temporal attention."""
+"""BiN-C(TABL) of Tran et al.: bilinear normalisation, two bilinear layers, and a third with attention."""
 
 import torch
 from torch import Tensor, nn
+
+from bookcast.networks.encoders.dropout import Dropout
 
 EPSILON = 1e-4  # added to a variance: sizes and prices often stay the same for a whole window
 
@@ -64,10 +66,10 @@ class BiNCTABL(nn.Module):
             BilinearNorm(features, window),
             Bilinear(window, features, 10, 60),  # (batch, 10, 60)
             nn.ReLU(),
-            nn.Dropout(dropout),
+            Dropout(dropout),
             Bilinear(10, 60, 5, 120),  # (batch, 5, 120)
             nn.ReLU(),
-            nn.Dropout(dropout),
+            Dropout(dropout),
             TemporalAttention(5, 120, 1, self.width),  # (batch, 1, 3)
         )
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 
 class CausalConvolution(nn.Linear):
-    """Row t is a linear function of rows t, t - dilation, t - 2 dilation, ...; earlier than the window is zero.
+    """Row t is a linear function of rows t, t - dilation, t - 2 dilation, ...; before the window is zero.
 
     The weight is (outputs, kernel * inputs), with the oldest tap first.
     """

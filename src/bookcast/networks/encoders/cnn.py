@@ -5,10 +5,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bookcast.errors import BookcastError
+from bookcast.networks.encoders.dropout import Dropout
 
 
 class CNN(nn.Module):
-    """Layers have dilations 1, kernel, kernel ** 2, ..., and there are enough of them to see the whole window.
+    """Layers have dilations 1, kernel, kernel ** 2, ..., and are enough to see the whole window.
 
     The last row's output then depends on one in `kernel` of each layer's rows, so only those are computed.
     """
@@ -24,7 +25,7 @@ class CNN(nn.Module):
         self.rest = nn.ModuleList()
         while kernel ** (len(self.rest) + 1) < window:
             self.rest.append(nn.Linear(kernel * width, width))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
         x = torch.relu(self.first(self._groups(x).flatten(2)))  # (batch, window / kernel, width)
@@ -34,5 +35,5 @@ class CNN(nn.Module):
         return self.dropout(x[:, 0])  # one row is left: (batch, width)
 
     def _groups(self, x: Tensor) -> Tensor:
-        """(batch, rows, channels) -> (batch, rows / kernel, kernel, channels), with zeros before the oldest."""
+        """(batch, rows, channels) -> (batch, rows / kernel, kernel, channels), padded before the oldest."""
         return F.pad(x, (0, 0, -x.shape[1] % self.kernel, 0)).unflatten(1, (-1, self.kernel))

@@ -105,7 +105,7 @@ class CNNLSTM(DeepLOB):
         return x.view(-1, window, 1, self.channels).permute(0, 3, 1, 2)
 
     def _as_matrix(self, block: int, window: int) -> tuple[Tensor, Tensor]:
-        """A block's convolutions over time as an affine map, read off its response to zero and to unit inputs.
+        """A block's convolutions over time as an affine map, read off its response to zero and unit inputs.
 
         The matrix is (window * channels, window, channels) and the shift is (window, channels).
         """

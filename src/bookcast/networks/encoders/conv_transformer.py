@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from bookcast.errors import BookcastError
 from bookcast.networks.encoders.causal import CausalConvolution, ResidualConvolutions
+from bookcast.networks.encoders.dropout import Dropout
 
 # Adam moves a parameter by about its learning rate a step, and one age must gain log(window) on the rest
 # to stand out. Without this factor that would take thousands of steps.
@@ -117,10 +118,10 @@ class ConvTransformer(nn.Module):
             features = width
         for _ in range(layers - 1):
             self.inner.append(Layer(features, window, width, heads, kernel, dilation, sparse))
-            self.inner.append(nn.Dropout(dropout))
+            self.inner.append(Dropout(dropout))
             features = width
         self.top = Layer(features, window, width, heads, kernel, dilation, sparse)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.dropout(self.top.last(self.inner(x)))  # (batch, window, features) -> (batch, width)

@@ -2,13 +2,15 @@
 
 from torch import Tensor, nn
 
+from bookcast.networks.encoders.dropout import Dropout
+
 
 class LSTM(nn.Module):
     def __init__(self, features: int, window: int, width: int = 20, dropout: float = 0.0) -> None:
         super().__init__()
         self.width = width
         self.lstm = nn.LSTM(features, width, batch_first=True)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
         states, _ = self.lstm(x)  # (batch, window, width)

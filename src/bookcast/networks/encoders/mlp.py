@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from bookcast.networks.encoders.dropout import Dropout
+
 
 class MLP(nn.Module):
     def __init__(
@@ -13,7 +15,7 @@ class MLP(nn.Module):
         self.width = window * features
         self.layers = nn.Sequential()
         for size in hidden:
-            self.layers.extend([nn.Linear(self.width, size), nn.ReLU(inplace=True), nn.Dropout(dropout)])
+            self.layers.extend([nn.Linear(self.width, size), nn.ReLU(inplace=True), Dropout(dropout)])
             self.width = size
 
     def forward(self, x: Tensor) -> Tensor:

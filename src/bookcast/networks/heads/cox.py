@@ -22,7 +22,7 @@ class CoxHead(HazardHead):
         self.offsets = Offsets(width, 1, bias=False)  # a bias would cancel in the partial likelihood
 
     def loss(self, latent: Tensor, duration: Tensor, cause: Tensor) -> Tensor:
-        """The negative partial log-likelihood per event, with risk sets within the batch and Breslow's ties."""
+        """The negative partial log-likelihood per event, with the batch's risk sets and Breslow's ties."""
         rising, order = (-duration).sort()  # the longest first, so that a risk set is a prefix
         log_risk, ended = self.offsets(latent)[order, 0], self.ended(cause)[order, 0]
         last_tie = torch.searchsorted(rising, rising, right=True) - 1

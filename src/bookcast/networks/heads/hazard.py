@@ -1,6 +1,7 @@
 """Hazards that are constant between knots, one set for each cause. The last piece goes on for ever."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bookcast.networks.heads.offsets import Offsets
@@ -11,7 +12,7 @@ CHUNK = 65_536  # orders whose exposures are held at once
 
 
 class HazardHead(SurvivalHead):
-    """With `linear=False`, the latent itself is the (causes * pieces) log-hazard offsets from the marginal."""
+    """With `linear=False`, the latent is the (causes * pieces) log-hazard offsets from the marginal."""
 
     competing = True
     marginal: Tensor  # (causes, pieces) log-hazards in 1/seconds
@@ -32,7 +33,7 @@ class HazardHead(SurvivalHead):
     def log_hazards(self, latent: Tensor) -> Tensor:
         """(batch, causes, pieces)"""
         offsets = self.offsets(latent).unflatten(1, (self.axis.causes, -1))
-        return (self.marginal + offsets).clamp(-LOG_HAZARD_LIMIT, LOG_HAZARD_LIMIT)
+        return F.hardtanh(self.marginal + offsets, -LOG_HAZARD_LIMIT, LOG_HAZARD_LIMIT)
 
     def forward(self, latent: Tensor, times: Tensor) -> Tensor:
         hazards = self.log_hazards(latent).exp()  # (batch, causes, pieces)
@@ -45,16 +46,24 @@ class HazardHead(SurvivalHead):
         return (hazards / total * reaches_piece) @ ends_in_piece
 
     def log_likelihood(self, latent: Tensor, duration: Tensor, cause: Tensor) -> Tensor:
+        log_hazards, resolution = self.log_hazards(latent), self.axis.resolution
+        spent = self._time_spent(duration.clamp(min=resolution))
+        cumulative = (log_hazards.exp().sum(1) * spent).sum(1, keepdim=True)  # (batch, 1)
+        at_end = log_hazards.take_along_dim(self.piece(duration)[:, None, None], 2)[..., 0]  # (batch, causes)
+        log_density = at_end - cumulative
+        # Needed at the resolution only, and up to there the hazards are constant.
+        log_incidence = at_end + torch.log(-torch.expm1(-cumulative) / cumulative * resolution)
+        return self.censored_likelihood(log_density, log_incidence, -cumulative[:, 0], duration, cause)
+
+    def loss(self, latent: Tensor, duration: Tensor, cause: Tensor) -> Tensor:
+        """The loss of the equivalent Poisson regression, which takes far fewer operations.
+
+        It is the mean negative log-likelihood, but for events below the resolution. There it is off by a
+        constant, and by about the square of their probability over 24.
+        """
         log_hazards = self.log_hazards(latent)
-        events = self.events(duration, cause)
-        hazards = log_hazards.exp()
-        result = (events * log_hazards - hazards * self._time_spent(duration)[:, None]).sum((1, 2))
-        early = duration < self.axis.resolution
-        if not early.any():
-            return result
-        total = hazards[:, :, :1].sum(1, keepdim=True)  # the first piece reaches at least to the resolution
-        log_incidence = log_hazards[:, :, :1] + torch.log(-torch.expm1(-total * self.axis.resolution) / total)
-        return torch.where(early, (events[:, :, :1] * log_incidence).sum((1, 2)), result)
+        expected = log_hazards.exp() * self.exposure(duration, cause)[:, None]
+        return (expected - self.events(duration, cause) * log_hazards).sum() / len(duration)
 
     def start(self, duration: Tensor, cause: Tensor) -> None:
         self.fit_marginal(duration, cause, torch.ones_like(duration))
@@ -63,9 +72,8 @@ class HazardHead(SurvivalHead):
         """Events over exposure, for orders whose hazards are `risk` times the marginal."""
         # Half an event in every piece, and the longest order once more, keep the hazards above zero.
         events = torch.full_like(self.marginal, 0.5, dtype=torch.float64)
-        exposure = self._time_spent(duration.max()[None])[0].clamp(
-            min=self.axis.resolution
-        ) * risk.mean().view(1)
+        longest = self._time_spent(duration.max()[None])[0].double()
+        exposure = longest.clamp(min=self.axis.resolution) * risk.mean()
         for durations, causes, risks in zip(*(x.split(CHUNK) for x in (duration, cause, risk)), strict=True):
             events += self.events(durations, causes).sum(0)
             exposure += risks @ self.exposure(durations, causes).double()
@@ -92,5 +100,5 @@ class HazardHead(SurvivalHead):
 
     def _time_spent(self, times: Tensor) -> Tensor:
         """(times, pieces): how much of each piece lies before each time."""
-        spent = (times[:, None] - self.starts).clamp(min=0)
+        spent = (times[:, None] - self.starts).relu_()
         return torch.minimum(spent, self.caps).to(self.marginal.dtype)

@@ -19,6 +19,7 @@ from bookcast.networks.heads.survival import SurvivalHead, TimeAxis
 
 UNITS = 24  # in each of the two hidden layers
 SMALLEST_WEIGHT = 0.01  # at the start: a weight that is learned by its log could not come back from zero
+NARROWEST_STEP = 0.01  # in log time: knots on tied durations can all but coincide
 TINY = 1e-30  # stands for zero under a logarithm
 
 
@@ -48,7 +49,7 @@ class MonotoneHead(SurvivalHead):
         # The first layer starts as a staircase in log time, and the second as nearly a copy of it.
         centres = self._log_times(UNITS).float()
         self.register_buffer("origin", F.pad(centres, (0, sum(self.sizes) - UNITS)))
-        self.steepness = Positive(0.6 / torch.gradient(centres)[0])
+        self.steepness = Positive(0.6 / torch.gradient(centres)[0].clamp(min=NARROWEST_STEP))
         self.mixing = Positive(torch.eye(UNITS) + SMALLEST_WEIGHT)
         self.heights = Positive(torch.full((UNITS, axis.causes), SMALLEST_WEIGHT))
         self.tail = Positive(torch.ones(axis.causes))
@@ -57,26 +58,27 @@ class MonotoneHead(SurvivalHead):
         times = times.to(latent.dtype)
         log_time = times.clamp(min=TINY).log()[:, None]  # (times, 1)
         centres, bias, level, shares = self._shifts(latent[:, None])  # each (batch, 1, size)
-        _, second = self._hidden(log_time, centres, bias)  # (batch, times, units)
+        _, second = _hidden(log_time - centres, self.steepness(), self.mixing(), bias)
         logit = second @ self.heights() + self.tail() * log_time + level  # (batch, times, causes)
         return (shares.softmax(-1) * logit.sigmoid()).mT * (times > 0)
 
     def log_likelihood(self, latent: Tensor, duration: Tensor, cause: Tensor) -> Tensor:
         log_time = duration.clamp(min=self.axis.resolution).log().to(latent.dtype)[:, None]
         centres, bias, level, shares = self._shifts(latent)
-        first, second = self._hidden(log_time, centres, bias)  # (batch, units)
-        heights, tail = self.heights(), self.tail()
-        logit = second @ heights + tail * log_time + level  # (batch, causes)
+        steepness, mixing, heights, tail = self.steepness(), self.mixing(), self.heights(), self.tail()
+        first, second = _hidden(log_time - centres, steepness, mixing, bias)  # (batch, units)
+        logit = torch.addmm(level.addcmul(tail, log_time), second, heights)  # (batch, causes)
         # d logit / d log time, by the chain rule from the first layer up, so one backward pass is enough
-        slope = (1 - first * first) * self.steepness()
-        slope = (1 - second * second) * (slope @ self.mixing())
-        slope = slope @ heights + tail
+        slope = (1 - first * first) * steepness
+        slope = (1 - second * second) * (slope @ mixing)
+        slope = torch.addmm(tail, slope, heights)
 
-        log_shares = shares.log_softmax(1)
-        log_incidence = log_shares + F.logsigmoid(logit)
-        log_rest = F.logsigmoid(-logit)
+        log_rest = -F.softplus(logit)  # of one less each cause's own curve
+        log_incidence, log_survival = log_rest + logit, log_rest[:, 0]
+        if self.axis.causes > 1:
+            log_shares = shares.log_softmax(1)
+            log_incidence, log_survival = log_shares + log_incidence, (log_shares + log_rest).logsumexp(1)
         log_density = log_incidence + log_rest + slope.log() - log_time
-        log_survival = (log_shares + log_rest).logsumexp(1)
         return self.censored_likelihood(log_density, log_incidence, log_survival, duration, cause)
 
     @torch.no_grad()
@@ -91,7 +93,8 @@ class MonotoneHead(SurvivalHead):
         curves = incidence[:, :-1] / incidence[:, -1:]  # (causes, times)
 
         centres, bias, levels, shares = self.origin.split(self.sizes)
-        _, second = self._hidden(log_time.to(centres.dtype)[:, None], centres, bias)
+        past_centres = log_time.to(centres.dtype)[:, None] - centres
+        _, second = _hidden(past_centres, self.steepness(), self.mixing(), bias)
         basis = torch.column_stack([second, log_time]).cpu().numpy()
         for index, curve in enumerate(curves.cpu().numpy()):
             weights, levels[index] = _fit_logit(basis, curve)
@@ -102,10 +105,6 @@ class MonotoneHead(SurvivalHead):
     def _shifts(self, latent: Tensor) -> tuple[Tensor, ...]:
         return (self.origin + self.offsets(latent)).split(self.sizes, -1)
 
-    def _hidden(self, log_time: Tensor, centres: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-        first = torch.tanh(self.steepness() * (log_time - centres))
-        return first, torch.tanh(first @ self.mixing() + bias)
-
     def _log_times(self, count: int) -> Tensor:
         """Points that are as dense as the knots, from well before the first to the last."""
         log_knots = np.log(self.axis.knots)
@@ -113,8 +112,13 @@ class MonotoneHead(SurvivalHead):
         return torch.from_numpy(np.interp(np.linspace(0, len(edges) - 1, count), range(len(edges)), edges))
 
 
+def _hidden(past_centres: Tensor, steepness: Tensor, mixing: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    first = torch.tanh(steepness * past_centres)
+    return first, torch.tanh(first @ mixing + bias)
+
+
 def _fit_logit(basis: np.ndarray, curve: np.ndarray) -> tuple[np.ndarray, float]:
-    """The positive weights and the level with which sigmoid(basis @ weights + level) is likeliest under `curve`.
+    """Positive weights and a level that make sigmoid(basis @ weights + level) likeliest under `curve`.
 
     This is ordinal logistic regression on the steps of the curve, a convex problem.
     """

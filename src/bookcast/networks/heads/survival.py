@@ -22,7 +22,7 @@ class TimeAxis(NamedTuple):
     def fit(
         cls, duration: np.ndarray, cause: np.ndarray, horizon: float | None, resolution: float, causes: int
     ) -> "TimeAxis":
-        """About 20 pieces, or fewer where events are few. With no horizon, the longest duration stands for it.
+        """About 20 pieces, fewer where events are few. With no horizon, the longest duration stands for it.
 
         Knots are evenly spaced on a scale that is half log time and half the share of events passed: no
         piece spans many decades, and none is left to cover most of the events.
@@ -54,12 +54,14 @@ class SurvivalHead(nn.Module):
     """
 
     competing: ClassVar[bool] = False  # whether the head has a form for two causes
+    causes: Tensor  # 1, or 1 and 2
 
     def __init__(self, width: int, axis: TimeAxis) -> None:
         super().__init__()
         if axis.causes > 1 and not self.competing:
             raise BookcastError(f"{type(self).__name__} has no form for competing risks; censor the cancels")
         self.axis = axis
+        self.register_buffer("causes", torch.arange(1, axis.causes + 1), persistent=False)
 
     def start(self, duration: Tensor, cause: Tensor) -> None:
         """Begin at the distribution of these training orders, whatever the inputs."""
@@ -77,6 +79,7 @@ class SurvivalHead(nn.Module):
         raise NotImplementedError
 
     def loss(self, latent: Tensor, duration: Tensor, cause: Tensor) -> Tensor:
+        """What training minimises. It differs in kind between heads: compare models by `log_likelihood`."""
         return -self.log_likelihood(latent, duration, cause).mean()
 
     def finish(self, latent: Tensor, duration: Tensor, cause: Tensor) -> None:
@@ -84,7 +87,7 @@ class SurvivalHead(nn.Module):
 
     def ended(self, cause: Tensor) -> Tensor:
         """(batch, causes): whether each order ended from each cause."""
-        return cause[:, None] == torch.arange(1, self.axis.causes + 1, device=cause.device)
+        return cause[:, None] == self.causes
 
     def censored_likelihood(
         self,

@@ -45,7 +45,7 @@ class WeibullHead(SurvivalHead):
         return self.censored_likelihood(log_density, log_incidence, log_survival[:, 0], duration, cause)
 
     def start(self, duration: Tensor, cause: Tensor) -> None:
-        """Maximum likelihood with no inputs. The best scale for a shape is known, so only the shape is sought."""
+        """Maximum likelihood with no inputs. A shape fixes its best scale, so only the shape is sought."""
         log_time = duration.clamp(min=self.axis.resolution).log()
         at_events = log_time[self.ended(cause)[:, 0]]
         events, total = max(len(at_events), 0.5), float(at_events.sum())
