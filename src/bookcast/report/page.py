@@ -49,6 +49,10 @@ class Page:
     def text(self, paragraph: str) -> None:
         self._parts.append({"kind": "text", "text": paragraph})
 
+    def finding(self, sentence: str) -> None:
+        """A main result, in larger type."""
+        self._parts.append({"kind": "finding", "text": sentence})
+
     def note(self, warning: str) -> None:
         """A paragraph that stands out, in place."""
         self._parts.append({"kind": "note", "text": warning})
@@ -76,6 +80,12 @@ class Page:
         cells = Cells.of(frame if shown is None else shown, digits, bold)
         self._files |= {f"{stem}.csv": frame, f"{stem}.tex": cells.latex().encode()}
         self._parts.append({"kind": "table", "text": caption, "cells": cells, "stem": stem, "folded": folded})
+
+    def attach(self, name: str, frame: pl.DataFrame, caption: str) -> None:
+        """Save a table that is too long to show as tables/NAME.csv, and say where it is."""
+        stem = self._stem("tables", name)
+        self._files[f"{stem}.csv"] = frame
+        self._parts.append({"kind": "attachment", "text": caption, "stem": stem})
 
     @contextmanager
     def figure(

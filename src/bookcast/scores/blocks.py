@@ -17,6 +17,8 @@ SPANS_PER_STRETCH = 5
 FEWEST_BLOCKS = 5  # with fewer there is no interval
 RESAMPLES = 1000
 
+Statistics = Callable[..., dict[str, np.ndarray]]
+
 
 @dataclass(frozen=True)
 class Blocks:
@@ -67,22 +69,31 @@ class Estimate(NamedTuple):
     high: float
 
 
-def bootstrap(sums: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray]) -> Estimate:
-    """A statistic of the total of `sums` over its first axis, the blocks, with an interval.
+def bootstrap_each(statistics: Statistics, *sums: np.ndarray) -> dict[str, Estimate]:
+    """Named statistics of the totals of `sums` over their first axis, the blocks, each with an interval.
 
-    `statistic` maps a stack of totals, (n, *sums.shape[1:]), to (n,) numbers. Leave empty blocks out.
+    `statistics` maps stacks of totals, (n, ...), to (n,) numbers by name. Leave empty blocks out.
     Percentiles of the resamples are too narrow for 5 to 20 blocks, so the interval is Student's t
     on their standard deviation.
     """
-    blocks = len(sums)
+    blocks = len(sums[0])
+    weights = np.ones((1, blocks)) if blocks < FEWEST_BLOCKS else np.vstack([np.ones(blocks), _draws(blocks)])
     with np.errstate(divide="ignore", invalid="ignore"):
-        value = float(statistic(sums.sum(axis=0, keepdims=True))[0])
-        if blocks < FEWEST_BLOCKS or not np.isfinite(value):
-            return Estimate(value, np.nan, np.nan)
-        resampled = statistic(np.tensordot(_draws(blocks), sums, axes=1))
-    deviation = resampled[np.isfinite(resampled)].std() * np.sqrt(blocks / (blocks - 1))
-    reach = float(stdtrit(blocks - 1, 0.975) * deviation)
+        results = statistics(*(np.tensordot(weights, each, axes=1) for each in sums))
+    return {name: _estimate(float(values[0]), values[1:], blocks) for name, values in results.items()}
+
+
+def _estimate(value: float, resampled: np.ndarray, blocks: int) -> Estimate:
+    resampled = resampled[np.isfinite(resampled)]
+    if not len(resampled) or not np.isfinite(value):
+        return Estimate(value, np.nan, np.nan)
+    reach = float(stdtrit(blocks - 1, 0.975) * resampled.std() * np.sqrt(blocks / (blocks - 1)))
     return Estimate(value, value - reach, value + reach)
+
+
+def bootstrap(sums: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray]) -> Estimate:
+    """`bootstrap_each` for one statistic of one array."""
+    return bootstrap_each(lambda totals: {"": statistic(totals)}, sums)[""]
 
 
 def ratio_estimate(total: np.ndarray, count: np.ndarray) -> Estimate:

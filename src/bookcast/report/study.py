@@ -1,0 +1,289 @@
+"""The parts that the pages of both studies share."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+
+from bookcast.report import charts
+from bookcast.report.cells import MISSING, spell_estimate, spell_number
+from bookcast.report.page import Page
+from bookcast.report.style import WIDTH, line_styles, spell_seconds
+from bookcast.scores.blocks import FEWEST_BLOCKS, SPANS_PER_STRETCH
+from bookcast.scores.comparison import FEWEST_FOLDS, SURE, Comparison, Ranking
+from bookcast.scores.summary import Row, Scored
+
+PANELS = 9  # in one figure; more go into another
+LONGEST_SHOWN = 200  # rows; a longer table is only saved
+MOST_SENTENCES = 3
+CLAIMS = {
+    "better": "beats {} in the test period, with {}",
+    "worse": "is worse than {} in the test period, with {}",
+    "not clear": "cannot be told from {} in the test period, with {}",
+    "too little data": "has {1} in a test period too short to say whether it beats {0}",
+}
+
+Result = TypeVar("Result", bound=Scored)
+Item = TypeVar("Item")
+
+
+class Fit(NamedTuple):
+    """How one job's training went."""
+
+    where: str  # the symbol and horizon that it had to itself, in words
+    model: str
+    validation_loss: float
+    history: Sequence[tuple[int, float, float]]  # step, training loss, validation loss
+    parameters: int
+    seconds: float
+
+
+@dataclass
+class Study(Generic[Result]):
+    """A page in the making, and what it reports."""
+
+    page: Page
+    results: Sequence[Result]
+    selected: Mapping[tuple[str, str], str]  # by symbol and setting
+    baseline: str
+    setting: str  # the name of that column: "at" or "horizon"
+    spell: Callable[[str], str]  # a setting in words
+
+    @property
+    def symbols(self) -> dict[str, list[Result]]:
+        return grouped(self.results, lambda result: result.symbol)
+
+    @property
+    def settings(self) -> dict[str, list[Result]]:
+        return grouped(self.results, lambda result: result.setting)
+
+    @property
+    def styles(self) -> dict[str, dict[str, Any]]:
+        return line_styles(dict.fromkeys(self.stack(lambda result: result.overall.select("model"))["model"]))
+
+    def title(self, result: Result) -> str:
+        return f"{result.symbol}, {self.spell(result.setting)}"
+
+    def choice(self, result: Result) -> str | None:
+        """The selected model, if it has scores."""
+        model = self.selected.get((result.symbol, result.setting))
+        return model if model in result.overall["model"].to_list() else None
+
+    def stack(self, table: Callable[[Result], pl.DataFrame]) -> pl.DataFrame:
+        """A table of each result, one under another, with columns that tell them apart."""
+        return pl.concat(
+            [
+                table(result).select(
+                    pl.lit(result.symbol).alias("symbol"),
+                    pl.lit(result.setting).alias(self.setting),
+                    pl.all(),
+                )
+                for result in self.results
+            ],
+            how="diagonal_relaxed",
+        ).fill_nan(None)
+
+    def overall(self) -> pl.DataFrame:
+        """A row per result and model."""
+        return self.stack(
+            lambda result: result.overall.with_columns(
+                selected=pl.col("model").eq_missing(self.choice(result))
+            )
+        )
+
+    def panels(
+        self, name: str, title: str, caption: str, items: Mapping[str, Item], **layout: Any
+    ) -> Iterator[tuple[Axes, Item]]:
+        """Axes for each of `items`, titled by its key, in as many figures as they need."""
+        titles = list(items)
+        for start in range(0, len(titles), PANELS):
+            own = titles[start : start + PANELS]
+            columns = layout.get("columns", 2 if len(own) == 4 else 3)
+            size = {"columns": columns, "width": WIDTH * (0.7 if len(own) == 1 else 1)} | layout
+            with self.page.figure(name, title, caption, panels=len(own), **size) as grid:
+                for axes, key in zip(grid, own, strict=True):
+                    axes.set_title(key)
+                    yield axes, items[key]
+
+    def each(self, name: str, title: str, caption: str, **layout: Any) -> Iterator[tuple[Axes, Result]]:
+        return self.panels(name, title, caption, {self.title(each): each for each in self.results}, **layout)
+
+    def detail(self, name: str, frame: pl.DataFrame, caption: str) -> None:
+        """A table for those who look for it. Intervals and deviations join their scores on the page."""
+        if len(frame) > LONGEST_SHOWN:
+            self.page.attach(name, frame, caption)
+        else:
+            self.page.table(name, frame, caption, shown=spelled(frame), folded=True)
+
+    def findings(self, rows: Sequence[Row], score: str, phrase: str) -> None:
+        """Lead with the selected models against the baseline. `phrase` words the `score` around a `{}`."""
+        if not rows:
+            return
+        models = " or ".join(dict.fromkeys(row["selected"] for row in rows))
+        if len(rows) > MOST_SENTENCES:
+            wins = sum(row["verdict"] == "better" for row in rows)
+            self.page.finding(
+                f"Validation selected {models}. It beats {self.baseline} in {wins} of the {len(rows)} tests below."
+            )
+        for row in rows if len(rows) <= MOST_SENTENCES else []:
+            claim = CLAIMS[row["verdict"]].format(self.baseline, phrase.format(spell_score(row, score)))
+            if row["selected"] == self.baseline:
+                claim = "is the baseline: no other model did better there"
+            self.page.finding(f"{row['test']}: validation selected {row['selected']}, which {claim}.")
+        table = pl.DataFrame(rows).fill_nan(None)
+        shown = spelled(table).rename(lambda name: "MCC" if name == "mcc" else name.replace("_", " "))
+        caption = f"The selected model against {self.baseline} in the test period, with 95% intervals."
+        self.page.table("result", table, caption, shown=shown)
+
+    def score_tables(self, scores: Mapping[str, str], caption: str) -> None:
+        """A table for each result with the `scores`, which maps columns to headings."""
+        for result in self.results:
+            frame = result.overall.select("model", *with_companions(result.overall, scores)).fill_nan(None)
+            models = frame["model"].to_list()
+            self.page.table(
+                f"scores {result.symbol} {result.setting}",
+                frame,
+                f"{self.title(result)}. {caption}",
+                shown=spelled(frame).rename(dict(scores)),
+                bold={(row, "model") for row, model in enumerate(models) if model == self.choice(result)},
+                folded=len(self.symbols) > 1,
+            )
+
+    def forest(self, score: str, title: str, label: str) -> None:
+        models = list(self.styles)
+        caption = "Test period. Bars are 95% intervals from a bootstrap over blocks."
+        height = charts.list_height(len(models))
+        for axes, results in self.panels(score, title, caption, self.symbols, height=height, sharey=True):
+            series = {self.spell(result.setting): result.overall for result in results}
+            charts.forest(axes, models, series, "model", score, line_styles(map(self.spell, self.settings)))
+            axes.set_xlabel(label)
+
+    def warn(self, score: str) -> None:
+        """Say at the top what makes a result unfit to use."""
+        for result in self.results:
+            period, blocks = result.period, result.overall["blocks"][0]
+            if blocks < FEWEST_BLOCKS:
+                span = spell_seconds(period.span) if period.has_clock else f"{period.span:,.0f} rows"
+                self.page.notes.append(
+                    f"{self.title(result)}: the test period is too short for this horizon, so there are no"
+                    f" intervals. A label usually spans {span} and a block needs {SPANS_PER_STRETCH} such spans;"
+                    f" an interval needs {FEWEST_BLOCKS} blocks, and the period holds {blocks}."
+                    " Add data or shorten the horizon."
+                )
+            for model in result.overall.filter(~pl.col(score).is_finite())["model"]:
+                self.page.notes.append(
+                    f"{self.title(result)}: {model} has no finite score, since some of its predictions"
+                    " are missing or rule out what happened."
+                )
+
+    def comparison(self, rankings: Mapping[str, Sequence[Ranking]], rope: str) -> None:
+        """Tiers and pairs. `rankings` holds one for each result, by the name of the score."""
+        self.page.section("Comparison")
+        self.page.text(
+            f"A Bayesian correlated t-test compares each pair of models over the folds. A difference below {rope}"
+            f" does not matter. A verdict needs a probability of {SURE} and {FEWEST_FOLDS} folds that count as"
+            " independent; else it is undecided. A new tier opens at the first model that the leader of the"
+            " tier before beats, so models in one tier are not thereby shown to be equivalent."
+        )
+        titles = [self.title(result) for result in self.results]
+        for score, each in rankings.items():
+            self._tiers(score, dict(zip(titles, each, strict=True)))
+        score, leading = next(iter(rankings.items()))
+        models = list(self.styles)
+        caption = "Each cell is the row's model less the column's, averaged over the folds."
+        layout = {"height": charts.list_height(len(models)) + 0.3, "sharey": True}
+        items = dict(zip(titles, leading, strict=True))
+        for axes, ranking in self.panels("pairs", f"Pairwise verdicts on {score}", caption, items, **layout):
+            charts.verdicts(axes, models, ranking, numbers=len(models) * min(len(items), 3) <= 15)
+        for score, each in rankings.items():
+            pairs = dict(zip(titles, map(_pairs, each), strict=True))
+            table = self.stack(lambda result, pairs=pairs: pairs[self.title(result)])  # type: ignore[misc]
+            self.detail(f"pairs {score}", table, f"The test of every pair on {score}.")
+
+    def _tiers(self, score: str, rankings: Mapping[str, Ranking]) -> None:
+        rows = [
+            (title, ranking.folds, number, ", ".join(tier) + _caveat(ranking))
+            for title, ranking in rankings.items()
+            for number, tier in enumerate(ranking.tiers, 1)
+        ]
+        table = pl.DataFrame(rows, ["test", "folds", "tier", "models"], orient="row")
+        self.page.table(f"tiers {score}", table, f"Tiers by {score}, best first.")
+
+    def folds(self) -> None:
+        self.detail("folds", self.stack(lambda result: result.by_fold), "Scores in each fold.")
+        steps = self.stack(lambda result: result.by_step)
+        if steps["step"].n_unique() > 1:
+            self.detail("walk forward", steps, "Scores in each step of the walk-forward study.")
+
+    def training(self, fits: Sequence[Fit], facts: Mapping[str, str]) -> None:
+        self.page.section("Training")
+        table = pl.DataFrame(
+            [(fit.where, fit.model, fit.validation_loss, fit.parameters, fit.seconds) for fit in fits],
+            {"for": str, "model": str, "validation loss": float, "parameters": int, "seconds": float},
+            orient="row",
+        )
+        table = table.group_by("for", "model", maintain_order=True).mean().cast({"parameters": pl.Int64})
+        caption = "Means over seeds and steps. The lowest validation loss, in nats, selects the model."
+        alone = table["for"].n_unique() == 1
+        self.page.table("training", table.drop("for") if alone else table, caption, folded=len(table) > 15)
+        curves = grouped((fit for fit in fits if len(fit.history) > 1), lambda fit: fit.where)
+        caption = "Loss on validation data (heavy) and on training data (faint), with a line for each job."
+        styles = line_styles(dict.fromkeys([*self.styles, *(fit.model for fit in fits)]))
+        for axes, own in self.panels("learning", "Learning curves", caption, curves):
+            charts.learning(axes, [(np.array(fit.history, float), styles[fit.model]) for fit in own])
+        self.page.section("Data and settings")
+        self.page.facts(facts)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
+    groups: dict[Any, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def with_companions(frame: pl.DataFrame, scores: Iterable[str]) -> list[str]:
+    """Those columns, each followed by its interval and its deviation over seeds."""
+    names = (score + suffix for score in scores for suffix in ("", "_low", "_high", "_sd"))
+    return [name for name in names if name in frame.columns]
+
+
+def spell_score(row: Row, score: str, digits: int = 3) -> str:
+    """Such as `0.210 [0.150, 0.270] ± 0.012`, where the last is the deviation over seeds."""
+    text = spell_estimate(row[score], row.get(f"{score}_low"), row.get(f"{score}_high"), digits)
+    deviation = spell_number(row.get(f"{score}_sd"), digits)
+    return text if deviation == MISSING else f"{text} ± {deviation}"
+
+
+def spelled(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with each score and its companions as one column of text."""
+    scores = [name for name in frame.columns if len(with_companions(frame, [name])) > 1]
+    rows = frame.to_dicts()
+    texts = [pl.Series(score, [spell_score(row, score) for row in rows], pl.String) for score in scores]
+    return frame.drop(set(with_companions(frame, scores)) - set(scores)).with_columns(texts)
+
+
+def against_zero(row: Row, score: str) -> str:
+    """What the interval of a gain says, in a word or two."""
+    if not np.isfinite(row[f"{score}_low"]):
+        return "too little data"
+    return "better" if row[f"{score}_low"] > 0 else "worse" if row[f"{score}_high"] < 0 else "not clear"
+
+
+def _caveat(ranking: Ranking) -> str:
+    too_few = ranking.pairs and all(pair.effective_folds < FEWEST_FOLDS for pair in ranking.pairs.values())
+    return " (undecided: too few independent folds)" if too_few else ""
+
+
+def _pairs(ranking: Ranking) -> pl.DataFrame:
+    order = list(ranking.means)
+    rows = [
+        (first, second, pair.verdict, *pair)
+        for (first, second), pair in ranking.pairs.items()
+        if order.index(first) < order.index(second)
+    ]
+    schema = dict.fromkeys(["model", "against", "verdict"], str) | dict.fromkeys(Comparison._fields, float)
+    return pl.DataFrame(rows, schema, orient="row")
