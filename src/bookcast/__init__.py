@@ -8,11 +8,17 @@ _HOMES = {
     "BookcastError": "errors",
     "Day": "market.day",
     "Days": "market.days",
+    "FillModel": "models.fills",
+    "MoveModel": "models.moves",
+    "describe": "studies.describe",
     "ingest": "market.ingest",
     "label_fills": "labels.fills",
     "label_moves": "labels.moves",
+    "load": "models.saving",
     "read": "market.read",
+    "register": "models.catalogue",
     "simulate": "market.simulator",
+    "split": "datasets.split",
 }
 __all__ = list(_HOMES)
 

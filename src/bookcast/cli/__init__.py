@@ -5,6 +5,7 @@ import sys
 import typer
 
 from bookcast.cli import label
+from bookcast.cli.describe import describe
 from bookcast.cli.ingest import ingest
 from bookcast.cli.simulate import simulate
 from bookcast.errors import BookcastError
@@ -19,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(simulate)
 app.command()(ingest)
+app.command()(describe)
 app.add_typer(label.app, name="label")
 
 

@@ -1,6 +1,7 @@
 """Seeded days of a simulated stock."""
 
 import datetime as dt
+import re
 from functools import partial
 from typing import Annotated, Literal
 
@@ -17,6 +18,7 @@ from bookcast.settings import Settings
 from bookcast.units import SECOND
 
 PREFIX = "SIM"  # of every simulated symbol
+LISTED = re.compile(r"SIM([OS]|\d\d?)?")  # real symbols with that prefix: three securities, and June silver
 FIRST_DATE = "2024-01-02"
 REACTION = 1e-3  # seconds: this much of a wait is the time to react, however busy or quiet the day
 
@@ -97,7 +99,9 @@ class Simulation(Settings):
     @field_validator("symbol")
     @classmethod
     def _check(cls, symbol: str) -> str:
-        if not (symbol.startswith(PREFIX) and symbol.isascii() and symbol.isalnum() and len(symbol) <= 16):
+        if LISTED.fullmatch(symbol):
+            raise ValueError(f"{symbol} is a real symbol; choose another, such as {PREFIX}A")
+        if not is_simulated(symbol):
             raise ValueError(f"give up to 16 letters and digits that start with {PREFIX}, not {symbol!r}")
         return symbol
 
@@ -131,6 +135,11 @@ def simulate(
         )
         for date in dates
     )
+
+
+def is_simulated(symbol: str) -> bool:
+    """Whether `simulate` could have made this symbol. A LOBSTER pair carries no other mark."""
+    return bool(re.fullmatch(rf"{PREFIX}[A-Za-z0-9]{{1,13}}", symbol)) and not LISTED.fullmatch(symbol)
 
 
 def _day(run: Simulation, date: dt.date) -> Day:
