@@ -1,30 +1,44 @@
 """Tables of labels, made a day at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from bookcast.errors import BookcastError
 from bookcast.market.day import Day
 from bookcast.progress import say, track
 
+BATCH_ROWS = 500_000
+MOST_BATCHES = 32  # a day: each may read on to the close
 
-def daily_tables(data: Any, table_of: Callable[[Day], pl.DataFrame], if_empty: str) -> Iterator[pl.DataFrame]:
-    """Each day's table. A day without labels is named, and data without any is refused: it `if_empty`."""
+
+def batches(day: Day, rows: np.ndarray) -> list[slice]:
+    """Cuts rising `rows` at places that depend only on the day, so that a long day's table is never whole."""
+    length = max(BATCH_ROWS, len(day) // MOST_BATCHES + 1)
+    cuts = np.searchsorted(rows, range(0, len(day) + length, length))
+    return [slice(*ends) for ends in pairwise(cuts)]
+
+
+def daily_tables(
+    data: Any, tables_of: Callable[[Day], Iterable[pl.DataFrame]], if_empty: str
+) -> Iterator[pl.DataFrame]:
+    """Each day's tables. A day without labels is named, and data without any is refused: it `if_empty`."""
     from bookcast.market.read import read
 
     days = read(data)
-    labelled, empty, clock = False, [], None
+    empty, clock = [], None
     for source in track(days.sources, "Labelling", len(days)):
-        table = table_of(source.load())
-        if table.is_empty():
+        labels = 0
+        for table in filter(len, tables_of(source.load())):
+            # One column has one zone, so days from several venues take that of the first.
+            labels, clock = labels + len(table), clock or table.schema["time"]
+            yield table.cast({"time": clock})
+        if not labels:
             empty.append(f"{source.symbol} {source.date}")
-            continue
-        # One column has one zone, so days from several venues take that of the first.
-        labelled, clock = True, clock or table.schema["time"]
-        yield table.cast({"time": clock})
-    if not labelled:
+    if len(empty) == len(days):
         place = days.sources[0].origin if len(days) == 1 else f"each of the {len(days)} days"
         raise BookcastError(f"nothing to label: {place} {if_empty}")
     if empty:

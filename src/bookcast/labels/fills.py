@@ -1,6 +1,7 @@
 """Fill labels for any kind of order, as arrays or as a table."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -8,11 +9,11 @@ import polars as pl
 from pydantic import Field
 
 from bookcast.errors import BookcastError
-from bookcast.labels.daily import daily_tables
+from bookcast.labels.daily import batches, daily_tables
 from bookcast.labels.instants import Instants, clock_times, generator, moments, need_clock
 from bookcast.labels.orders import Fills, Orders, Outcome, Reason
 from bookcast.labels.probes import label_probes
-from bookcast.labels.tracked import label_tracked
+from bookcast.labels.tracked import label_tracked, tracked_adds
 from bookcast.market.day import SIDES, Day
 from bookcast.settings import Settings
 from bookcast.units import SECOND
@@ -26,9 +27,7 @@ class Sampling(Settings):
     """Which decision times of a day get labels."""
 
     at: Literal["moments", "clock", "both"] = "moments"
-    per_day: int | None = Field(
-        None, ge=1, le=50_000_000
-    )  # of each kind; default: as many as there are moments
+    per_day: int | None = Field(None, ge=1, le=50_000_000)  # of each kind; default: as many as moments
     seed: int = Field(0, ge=0)
 
 
@@ -40,6 +39,17 @@ def label_orders(
     Probes that the book has no place for are left out. For tracked orders the default is every add within
     the day's hours, and `instants` selects the first add after each.
     """
+    _check_day(day, orders)
+    if instants is not None:
+        _check_instants(day, instants, sides)
+    elif sides is not None:
+        raise BookcastError("sides go with instants, one for each")
+    if orders.tracked:
+        return label_tracked(day, orders, tracked_adds(day, orders, instants, sides))
+    return label_probes(day, orders, moments(day) if instants is None else instants, sides)
+
+
+def _check_day(day: Day, orders: Orders) -> None:
     if day.messages is None:
         raise BookcastError(
             f"{day.name} has books but no messages, which fill labels need; add the message file"
@@ -47,13 +57,6 @@ def label_orders(
     need_clock(day, "fill labels")
     if orders.level > day.levels:
         raise BookcastError(f"{day.name} has {day.levels} book levels, too few for level {orders.level}")
-    if instants is not None:
-        _check_instants(day, instants, sides)
-    elif sides is not None:
-        raise BookcastError("sides go with instants, one for each")
-    if orders.tracked:
-        return label_tracked(day, orders, instants, sides)
-    return label_probes(day, orders, moments(day) if instants is None else instants, sides)
 
 
 def _check_instants(day: Day, instants: Instants, sides: np.ndarray | None) -> None:
@@ -72,51 +75,65 @@ def _check_instants(day: Day, instants: Instants, sides: np.ndarray | None) -> N
 def fills_table(day: Day, fills: Fills) -> pl.DataFrame:
     """The labels in the currency, shares and seconds."""
     return day.keys(fills.row, fills.time).with_columns(
-        side=_named(SIDES, fills.side),
+        side=named(SIDES, fills.side),
         price=fills.price / day.price_scale,
         size=fills.size / day.size_scale,
         duration=fills.duration / SECOND,
-        outcome=_named(OUTCOMES, fills.outcome),
-        reason=_named(REASONS, pl.Series(fills.reason - 1).replace(-1, None)),
+        outcome=named(OUTCOMES, fills.outcome),
+        reason=named(REASONS, pl.Series(fills.reason - 1).replace(-1, None)),
         end_row=fills.end_row,
         fill_price=pl.Series(fills.fill_price / day.price_scale, nan_to_null=True),
         filled=fills.filled,
     )
 
 
-def _named(names: pl.Enum, codes: np.ndarray | pl.Series) -> pl.Series:
+def named(names: pl.Enum, codes: np.ndarray | pl.Series) -> pl.Series:
     return names.categories.cast(names).gather(codes)
 
 
 def sample_orders(day: Day, orders: Orders, at: str, sampling: Sampling) -> Fills:
+    """The labels of the orders that `sampling` draws from a day, `at` either "moments" or "clock"."""
+    return _label(day, orders, _placements(day, orders, at, sampling))
+
+
+def _placements(day: Day, orders: Orders, at: str, sampling: Sampling) -> Instants:
+    """When probes are decided on, or tracked orders added."""
+    _check_day(day, orders)
     count = sampling.per_day
-    if at == "clock":
-        return label_orders(day, orders, clock_times(day, count or len(day.sample_rows), sampling.seed))
-    if count is None:
-        return label_orders(day, orders)
-
-    def thin(total: int) -> np.ndarray:
-        return np.sort(generator(day, sampling.seed).choice(total, min(count, total), replace=False))
-
+    placed = clock_times(day, count or len(day.sample_rows), sampling.seed) if at == "clock" else None
     if orders.tracked:
-        fills = label_orders(day, orders)
-        return fills.take(thin(len(fills.row)))
-    return label_orders(day, orders, moments(day).take(thin(len(moments(day).row))))
+        rows = tracked_adds(day, orders, placed)
+        placed = Instants(rows, day.time[rows])
+    elif placed is None:
+        placed = moments(day)
+    if count is None or count >= len(placed.row):
+        return placed
+    return placed.take(np.sort(generator(day, sampling.seed).choice(len(placed.row), count, replace=False)))
+
+
+def _label(day: Day, orders: Orders, placed: Instants) -> Fills:
+    return label_tracked(day, orders, placed.row) if orders.tracked else label_probes(day, orders, placed)
 
 
 def fill_tables(data: Any, sampling: Sampling, orders: Orders) -> Iterator[pl.DataFrame]:
-    """The table of `label_fills`, a day at a time."""
+    """The table of `label_fills`, a part of a day at a time."""
 
-    def table(day: Day) -> pl.DataFrame:
-        if sampling.at != "both":
-            return fills_table(day, sample_orders(day, orders, sampling.at, sampling))
-        parts = [
-            fills_table(day, sample_orders(day, orders, at, sampling)).with_columns(at=pl.lit(at, AT))
-            for at in AT.categories
-        ]
-        return pl.concat(parts).sort("row", "time", maintain_order=True)
+    def tables(day: Day, at: str) -> Iterator[pl.DataFrame]:
+        placed = _placements(day, orders, at, sampling)
+        for batch in batches(day, placed.row):
+            yield fills_table(day, _label(day, orders, placed.take(batch)))
 
-    return daily_tables(data, table, "has no such order within its hours; check the hours and the placement")
+    def merged(day: Day) -> Iterator[pl.DataFrame]:
+        for parts in zip(tables(day, "moments"), tables(day, "clock"), strict=True):
+            marked = [
+                part.with_columns(at=pl.lit(at, AT)) for part, at in zip(parts, AT.categories, strict=True)
+            ]
+            yield pl.concat(marked).sort("row", "time", maintain_order=True)
+
+    tables_of = merged if sampling.at == "both" else partial(tables, at=sampling.at)
+    return daily_tables(
+        data, tables_of, "has no such order within its hours; check the hours and the placement"
+    )
 
 
 def label_fills(

@@ -15,7 +15,7 @@ class Instants(NamedTuple):
     row: np.ndarray  # int64: the last moment at or before `time`; it is quoted
     time: np.ndarray  # int64
 
-    def take(self, index: np.ndarray) -> "Instants":
+    def take(self, index: np.ndarray | slice) -> "Instants":
         return Instants(self.row[index], self.time[index])
 
 
@@ -42,10 +42,16 @@ def at_times(day: Day, times: np.ndarray) -> tuple[Instants, np.ndarray]:
     times = np.asarray(times, np.int64)
     if np.any(times[1:] < times[:-1]):
         raise BookcastError("decision times must be in rising order")
-    rows = standing_moments(day, times)
-    within = (times >= day.hours[0]) & (times < day.hours[1]) & (times <= day.close)
-    usable = within & (rows >= 0) & day.quoted[rows]
+    rows = quoted_at(day, times)
+    usable = (rows >= 0) & (times >= day.hours[0]) & (times < day.hours[1])
     return Instants(rows[usable], times[usable]), usable
+
+
+def quoted_at(day: Day, times: np.ndarray) -> np.ndarray:
+    """The row of the moment that stood at each time; -1 if it was not quoted, or after the close."""
+    rows = standing_moments(day, times)
+    rows[~day.quoted[rows] | (times > day.close)] = -1
+    return rows
 
 
 def standing_moments(day: Day, times: np.ndarray) -> np.ndarray:

@@ -10,15 +10,14 @@ from bookcast.market.orders import NO_SLOT, capacity_of, find, grown_table, new_
 from bookcast.units import LONGEST
 
 
-def messages_until_close(day: Day) -> Messages:
+def messages_in(day: Day, first: int, stop: int) -> Messages:
     assert day.messages is not None
-    stop = rows_until_close(day)
-    return Messages(*(column[:stop] for column in day.messages))
+    return Messages(*(column[first:stop] for column in day.messages))
 
 
 @kernel
 def add_rows(kind: np.ndarray, order_id: np.ndarray) -> np.ndarray:
-    """For each row, the row that added the order it concerns; -1 if that add is not in the data."""
+    """For each row, the row that added the order it concerns; -1 if that add is not among the rows."""
     added = np.empty(len(kind), np.int64)
     table = new_table(1024)
     row, held = _trace(kind, order_id, added, table, 0, 0)
@@ -47,10 +46,11 @@ def _trace(
     return row, held
 
 
-def interrupted(day: Day, messages: Messages) -> np.ndarray:
-    """Marks the rows that end every wait: halts, a cleared book, and an auction's event up to its print."""
-    marked = ~day.trading[: len(messages.kind)] | (messages.kind == Kind.CLEAR.value)
-    prints = np.flatnonzero(messages.kind == Kind.AUCTION.value)
+def interrupted(day: Day) -> np.ndarray:
+    """Marks, up to the close, the rows that end every wait: halts, a cleared book, and an auction's event."""
+    kind = messages_in(day, 0, rows_until_close(day)).kind
+    marked = ~day.trading[: len(kind)] | (kind == Kind.CLEAR.value)
+    prints = np.flatnonzero(kind == Kind.AUCTION.value)
     if len(prints):
         marked[prints] = True
         _mark_back_to_moments(marked, prints, day.moment)
@@ -75,7 +75,7 @@ def _expire(fills: Fills, time: np.ndarray, stop_rows: np.ndarray, horizon: int,
     last, stop = 0, 0
     for order in range(len(fills.row)):
         deadline = min(fills.time[order] + horizon, close)
-        last = last_row_by(time, deadline, last)
+        last = last_row_by(time, deadline, max(last, fills.row[order]))
         while stop_rows[stop] <= fills.row[order]:
             stop += 1
         if stop_rows[stop] <= last:

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from bookcast.errors import BookcastError
-from bookcast.labels.daily import daily_tables
-from bookcast.labels.instants import moments, need_clock, rows_until_close, standing_moments
+from bookcast.labels.daily import batches, daily_tables
+from bookcast.labels.instants import moments, need_clock, quoted_at, rows_until_close
 from bookcast.market.day import BUY, SELL, Day
 from bookcast.units import UNITS, nanoseconds, spell
 
@@ -47,47 +47,48 @@ class Moves(NamedTuple):
 
 def price_moves(day: Day, horizon: Horizon | str | int, rows: np.ndarray | None = None) -> Moves:
     """The move after each of `rows` (default: every sample) that the day resolves by its close."""
-    horizon = Horizon.parse(horizon)
     rows = moments(day).row if rows is None else rows[np.all(day.book.size[:, 0, rows] > 0, axis=0)]
-    double_mid = day.book.price[BUY, 0] + day.book.price[SELL, 0]
-    find_ends = _ends_in_time if horizon.unit == "time" else _ends_in_steps
-    rows, ends = find_ends(day, horizon, rows, double_mid)
-    before, after = double_mid[rows], double_mid[ends]
+    return _moves(day, *_ends(day, Horizon.parse(horizon), rows))
+
+
+def double_mid(day: Day, rows: np.ndarray) -> np.ndarray:
+    """Bid plus ask, which unlike the mid is a whole number."""
+    return day.book.price[BUY, 0, rows] + day.book.price[SELL, 0, rows]
+
+
+def _moves(day: Day, rows: np.ndarray, ends: np.ndarray) -> Moves:
+    before, after = double_mid(day, rows), double_mid(day, ends)
     growth = np.divide(after - before, before, np.full(len(rows), np.nan), where=(before > 0) & (after > 0))
     return Moves(rows, (after - before) / (2 * day.tick), np.log1p(growth), ends)
 
 
-def _ends_in_steps(
-    day: Day, horizon: Horizon, rows: np.ndarray, mid: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _ends(day: Day, horizon: Horizon, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those of `rows` whose horizon ends at a quoted moment by the close, and those moments."""
+    if horizon.unit == "time":
+        need_clock(day, "horizons in time")
+        ends = quoted_at(day, day.time[rows] + horizon.count)
+        resolved = ends >= rows
+        return rows[resolved], ends[resolved]
     steps = np.flatnonzero(day.quoted[: rows_until_close(day)])
     if horizon.unit == "changes":
-        steps = steps[1:][np.diff(mid[steps]) != 0]
+        steps = steps[1:][np.diff(double_mid(day, steps)) != 0]
     last_step = np.searchsorted(steps, rows, "right") + horizon.count - 1
     resolved = last_step < len(steps)
     return rows[resolved], steps[last_step[resolved]]
 
 
-def _ends_in_time(
-    day: Day, horizon: Horizon, rows: np.ndarray, mid: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    need_clock(day, "horizons in time")
-    due = day.time[rows] + horizon.count
-    ends = standing_moments(day, due)
-    resolved = (due <= day.close) & (ends >= rows) & day.quoted[ends]
-    return rows[resolved], ends[resolved]
-
-
 def move_tables(data: Any, horizon: Horizon | str | int = 10) -> Iterator[pl.DataFrame]:
-    """The table of `label_moves`, a day at a time."""
+    """The table of `label_moves`, a part of a day at a time."""
     horizon = Horizon.parse(horizon)
 
-    def table(day: Day) -> pl.DataFrame:
-        moves = price_moves(day, horizon)
-        keys = day.keys(moves.row, day.time[moves.row])
-        return keys.with_columns(change=moves.change, end_row=moves.end_row)
+    def tables(day: Day) -> Iterator[pl.DataFrame]:
+        rows, ends = _ends(day, horizon, moments(day).row)
+        for batch in batches(day, rows):
+            moves = _moves(day, rows[batch], ends[batch])
+            keys = day.keys(moves.row, day.time[moves.row])
+            yield keys.with_columns(change=moves.change, end_row=moves.end_row)
 
-    return daily_tables(data, table, f"is too short for a horizon of {horizon}; choose a shorter one")
+    return daily_tables(data, tables, f"is too short for a horizon of {horizon}; choose a shorter one")
 
 
 def label_moves(data: Any, horizon: Horizon | str | int = 10) -> pl.DataFrame:

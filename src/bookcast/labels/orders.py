@@ -84,6 +84,7 @@ class Fills(NamedTuple):
     end_row: np.ndarray  # int64: the row of the outcome, or the last one before time ran out
     fill_price: np.ndarray  # float64: the mean price of the part `filled`; NaN if there is none
     filled: np.ndarray  # float64: the fraction of `size` that was filled within the horizon
+    taken: np.ndarray  # float64: the fraction of `size` that took liquidity on arrival; part of `filled`
 
     @classmethod
     def pending(cls, **placed: np.ndarray) -> "Fills":
@@ -97,7 +98,8 @@ class Fills(NamedTuple):
             end_row=np.empty(count, np.int64),
             fill_price=np.empty(count),
             filled=np.empty(count),
+            taken=np.zeros(count),
         )
 
-    def take(self, index: np.ndarray) -> "Fills":
+    def take(self, index: np.ndarray | slice) -> "Fills":
         return Fills(*(column[index] for column in self))

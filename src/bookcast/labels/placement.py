@@ -12,6 +12,10 @@ def direction(side: int) -> int:
     return 1 if side == BUY else -1
 
 
+def directions(sides: np.ndarray) -> np.ndarray:
+    return np.where(sides == BUY, 1, -1)
+
+
 @kernel
 def probe_price(
     price: np.ndarray, size: np.ndarray, side: int, level: int, inside: int, tick: int

@@ -10,11 +10,11 @@ import numpy as np
 
 from bookcast.compiled import kernel
 from bookcast.labels.instants import Instants
-from bookcast.labels.lifetimes import add_rows, expire, interrupted, last_row_by, messages_until_close
+from bookcast.labels.lifetimes import add_rows, expire, interrupted, last_row_by, messages_in
 from bookcast.labels.orders import Fills, Orders, Outcome, Reason
 from bookcast.labels.placement import direction, probe_price
 from bookcast.labels.reach import ANY_AGE, first_reaching, index_reaches
-from bookcast.market.day import BUY, SELL, Book, Day, Kind, Messages
+from bookcast.market.day import BUY, SELL, Book, Day, Kind
 from bookcast.market.orders import step
 
 NEVER = ANY_AGE
@@ -36,6 +36,7 @@ PROBE = np.dtype(
         ("deadline", np.int64),
         ("first_price", np.int64),  # signed
         ("got", np.int64),
+        ("taken", np.int64),  # the part of that which took liquidity
         ("extra_paid", np.float64),  # over the first price, which keeps the sum small and exact
         ("reason", np.int64),  # this and the next two are of the fill that brought `got` up to `needed`
         ("fill_row", np.int64),
@@ -45,29 +46,36 @@ PROBE = np.dtype(
 
 
 class Market(NamedTuple):
-    """A day as the probes of one side meet it."""
+    """A stretch of a day, as the probes of one side meet it."""
 
     side: int
     latency: int
-    time: np.ndarray
+    time: np.ndarray  # this and the next four are by row of the whole day
+    kind: np.ndarray
+    size: np.ndarray
     book: Book
-    stops: np.ndarray  # bool by row
+    stops: np.ndarray
+    first: int  # the first row of the stretch
+    added: (
+        np.ndarray
+    )  # from that row on: the row that added the order concerned, or an earlier one than `first`
     trades: np.ndarray  # the rows that could fill a probe, indexed by `index_reaches`
-    trade_size: np.ndarray
-    reason_at_price: np.ndarray  # by trade: the reason if it is at the probe's own price
-    trade_added: np.ndarray  # by trade: the row that added the executed order
 
 
-def label_probes(day: Day, orders: Orders, instants: Instants, sides: np.ndarray | None) -> Fills:
+def label_probes(day: Day, orders: Orders, instants: Instants, sides: np.ndarray | None = None) -> Fills:
+    """Only the rows from the first decision to the last deadline are read, so a day can go in batches."""
     fills = _place(day, orders, instants, sides)
-    messages = messages_until_close(day)
-    stops = interrupted(day, messages)
+    if not len(fills.row):
+        return fills
+    stops = interrupted(day)
     expire(fills, day, stops, orders.horizon_ns)
+    first, stop = int(fills.row[0]), int(fills.end_row[-1]) + 1
+    messages = messages_in(day, first, stop)
     added = add_rows(messages.kind, messages.order_id)
+    added += first
+    followed = day.moment[: stop if orders.orders == "pegged" else 0]
     for side in (BUY, SELL):
-        trades = _trades(messages, added, stops, side, orders)
-        market = Market(side, orders.latency_ns, day.time[: len(stops)], day.book, stops, *trades)
-        followed = day.moment[: len(stops) if orders.orders == "pegged" else 0]
+        market = _market(day, orders, side, stops, first, added)
         stays = _stays(market, followed, orders.level, orders.inside, day.tick)
         _settle(fills, market, stays, orders.event == "complete")
     return fills
@@ -99,31 +107,32 @@ def _price_at(book: Book, row: int, side: int, level: int, inside: int, tick: in
     return probe_price(book.price[:, :, row], book.size[:, :, row], side, level, inside, tick)
 
 
-def _trades(
-    messages: Messages, added: np.ndarray, stops: np.ndarray, side: int, orders: Orders
-) -> tuple[np.ndarray, ...]:
-    """The last four fields of `Market`: every row that shows someone willing to trade with `side`."""
+def _market(day: Day, orders: Orders, side: int, stops: np.ndarray, first: int, added: np.ndarray) -> Market:
+    """Its trades are the rows that show someone willing to trade with `side`."""
+    stop = first + len(added)
+    messages = messages_in(day, first, stop)
     kind, own = messages.kind, messages.side == side
-    willing = (kind == Kind.EXECUTE.value) & own
+    executed = willing = (kind == Kind.EXECUTE.value) & own
     if orders.cross:
-        willing |= (kind == Kind.ADD.value) & ~own
+        willing = willing | (kind == Kind.ADD.value) & ~own
     if orders.hidden:
-        willing |= kind == Kind.HIDDEN.value
-    rows = np.flatnonzero(willing & ~stops)
-    reasons = np.zeros(len(Kind), np.int8)
-    reasons[[Kind.EXECUTE, Kind.ADD, Kind.HIDDEN]] = Reason.BEHIND, Reason.CROSS, Reason.HIDDEN
-    reason, added = reasons[kind[rows]], added[rows]
-    queued = (reason == Reason.BEHIND.value) & (orders.rule == "queue")
-    index = index_reaches(rows, direction(side) * messages.price[rows], np.where(queued, added, ANY_AGE))
-    return index, messages.size[rows], reason, added
+        willing = willing | (kind == Kind.HIDDEN.value)
+    rows = np.flatnonzero(willing & ~stops[first:stop])
+    age = np.where(executed[rows], added[rows], ANY_AGE) if orders.rule == "queue" else ANY_AGE
+    trades = index_reaches(first + rows, direction(side) * messages.price[rows], age)
+    so_far = messages_in(day, 0, len(stops))
+    time = day.time[: len(stops)]
+    return Market(
+        side, orders.latency_ns, time, so_far.kind, so_far.size, day.book, stops, first, added, trades
+    )
 
 
 @kernel
 def _stays(market: Market, moment: np.ndarray, level: int, inside: int, tick: int) -> np.ndarray:
     """A stay for each moment at which the pegged price changes, and a last one that never begins."""
-    stays = np.empty(len(moment) + 1, STAY)
+    stays = np.empty(max(len(moment) - market.first, 0) + 1, STAY)
     count, price, joined, trade = 0, NEVER, 0, 0
-    for row in range(len(moment)):
+    for row in range(market.first, len(moment)):
         if not moment[row]:
             continue
         wanted, possible = _price_at(market.book, row, market.side, level, inside, tick)
@@ -192,7 +201,7 @@ def _settle_each(
 def _begin(probe: np.void, size: int, needed: int, price: int, last_row: int, deadline: int) -> None:
     probe.size, probe.needed, probe.first_price = size, needed, price
     probe.last_row, probe.deadline = last_row, deadline
-    probe.got, probe.extra_paid = 0, 0.0
+    probe.got, probe.taken, probe.extra_paid = 0, 0, 0.0
 
 
 @step
@@ -206,19 +215,18 @@ def _rest(probe: np.void, market: Market, stay: np.void, until: int) -> None:
         row = market.trades[index].row
         if row > last_row:
             return
-        _fill(
-            probe, market.trade_size[index], stay.price, _reason(market, index, stay), row, market.time[row]
-        )
+        reason = _reason(market, market.trades[index], stay)
+        _fill(probe, market.size[row], stay.price, reason, row, market.time[row])
         index += 1
 
 
 @step
-def _reason(market: Market, index: int, stay: np.void) -> int:
-    if market.reason_at_price[index] != Reason.BEHIND:
-        return market.reason_at_price[index]
-    if market.trades[index].price < stay.price:
+def _reason(market: Market, trade: np.void, stay: np.void) -> int:
+    if market.kind[trade.row] != Kind.EXECUTE:
+        return Reason.CROSS.value if market.kind[trade.row] == Kind.ADD else Reason.HIDDEN.value
+    if trade.price < stay.price:
         return Reason.THROUGH.value
-    return Reason.BEHIND.value if market.trade_added[index] > stay.joined else Reason.AHEAD.value
+    return Reason.BEHIND.value if market.added[trade.row - market.first] > stay.joined else Reason.AHEAD.value
 
 
 @step
@@ -228,10 +236,8 @@ def _take_liquidity(probe: np.void, market: Market, stay: np.void) -> None:
     if row > probe.last_row or stay.arrival > probe.deadline or (market.stops[row] and row > stay.decided):
         return
     for depth in range(market.book.price.shape[1]):
-        price, size = (
-            direction(market.side) * market.book.price[other, depth, row],
-            market.book.size[other, depth, row],
-        )
+        price = direction(market.side) * market.book.price[other, depth, row]
+        size = market.book.size[other, depth, row]
         if size == 0 or price > stay.price:
             return
         _fill(probe, size, price, Reason.MARKETABLE.value, row, stay.arrival)
@@ -243,12 +249,13 @@ def _fill(probe: np.void, offered: int, price: int, reason: int, row: int, time:
     if probe.got < probe.needed:
         probe.reason, probe.fill_row, probe.fill_time = reason, row, time
     probe.got += amount
+    probe.taken += amount * (reason == Reason.MARKETABLE)
     probe.extra_paid += float(price - probe.first_price) * amount
 
 
 @step
 def _record(fills: Fills, order: int, probe: np.void) -> None:
-    fills.filled[order] = probe.got / probe.size
+    fills.filled[order], fills.taken[order] = probe.got / probe.size, probe.taken / probe.size
     extra = probe.extra_paid / probe.got if probe.got else np.nan
     fills.fill_price[order] = fills.price[order] + direction(fills.side[order]) * extra
     if probe.got >= probe.needed:

@@ -4,9 +4,9 @@ import numpy as np
 
 from bookcast.compiled import kernel
 from bookcast.labels.instants import Instants
-from bookcast.labels.lifetimes import add_rows, expire, interrupted, messages_until_close
+from bookcast.labels.lifetimes import add_rows, expire, interrupted, messages_in
 from bookcast.labels.orders import Fills, Orders, Outcome, Reason
-from bookcast.labels.placement import direction
+from bookcast.labels.placement import direction, directions
 from bookcast.labels.reach import ANY_AGE, first_reaching, index_reaches
 from bookcast.market.day import BUY, SELL, Day, Kind, Messages
 from bookcast.market.orders import step
@@ -21,81 +21,93 @@ ORDER = np.dtype(
 )
 
 
-def label_tracked(day: Day, orders: Orders, instants: Instants | None, sides: np.ndarray | None) -> Fills:
-    messages = messages_until_close(day)
-    stops = interrupted(day, messages)
-    fills = _adds(day, messages, stops)
+def tracked_adds(
+    day: Day, orders: Orders, instants: Instants | None = None, sides: np.ndarray | None = None
+) -> np.ndarray:
+    """The rows of the adds in open trading within the day's hours, or of the first after each instant."""
+    stops = interrupted(day)
+    messages = messages_in(day, 0, len(stops))
+    first, stop = np.searchsorted(day.time, day.hours)
+    rows = first + np.flatnonzero(((messages.kind == Kind.ADD.value) & ~stops)[first:stop])
     if orders.level or orders.inside:
-        fills = fills.take(_placed_as_asked(day, fills, orders))
-    if instants is not None:
-        fills = fills.take(_first_after(fills, instants, sides))
+        rows = rows[_placed_as_asked(day, messages, rows, orders)]
+    if instants is None:
+        return rows
+    if sides is None:
+        return _first_after(rows, instants.row)
+    by_side = [
+        _first_after(rows[messages.side[rows] == side], instants.row[sides == side]) for side in (BUY, SELL)
+    ]
+    return np.union1d(*by_side)
+
+
+def label_tracked(day: Day, orders: Orders, rows: np.ndarray) -> Fills:
+    """What became of the orders added at `rows`, some of those that `tracked_adds` gives."""
+    stops = interrupted(day)
+    messages = messages_in(day, 0, len(stops))
+    own = {name: getattr(messages, name)[rows] for name in ("side", "price", "size")}
+    fills = Fills.pending(
+        row=rows, time=day.time[rows], known_row=_last_marked_before(day.quoted, rows), **own
+    )
+    if not len(rows):
+        return fills
     expire(fills, day, stops, orders.horizon_ns)
-    added = add_rows(messages.kind, messages.order_id)
-    states = _follow(fills, messages, added, day.time, stops, orders.event == "complete")
+    # Rows after the horizon serve only to tell a lost order from an open one.
+    later = messages_in(day, rows[0], fills.end_row[-1] + 1 if day.whole_book else len(stops))
+    added = add_rows(later.kind, later.order_id)
+    states = _follow(fills, later, added, day.time, stops, orders.event == "complete")
     if not day.whole_book:
         for side in (BUY, SELL):
-            _mark_lost(fills, states, side, _view_edges(day, side, len(stops)), day.time)
+            _mark_lost(fills, states, side, _view_edges(day, side, rows[0], fills.end_row[-1] + 1), day.time)
     return fills
-
-
-def _adds(day: Day, messages: Messages, stops: np.ndarray) -> Fills:
-    """The orders added in open trading within the day's hours."""
-    first, stop = np.searchsorted(day.time, day.hours)
-    row = first + np.flatnonzero(((messages.kind == Kind.ADD.value) & ~stops)[first:stop])
-    own = {name: getattr(messages, name)[row] for name in ("side", "price", "size")}
-    return Fills.pending(row=row, time=day.time[row], known_row=_last_marked_before(day.quoted, row), **own)
 
 
 @kernel
 def _last_marked_before(marked: np.ndarray, rows: np.ndarray) -> np.ndarray:
     found = np.empty(len(rows), np.int64)
-    last, start = -1, 0
+    last, searched = -1, 0
     for index in range(len(rows)):
-        for row in range(start, rows[index]):
-            last = row if marked[row] else last
-        found[index], start = last, rows[index]
+        for row in range(rows[index] - 1, searched - 1, -1):
+            if marked[row]:
+                last = row
+                break
+        found[index], searched = last, rows[index]
     return found
 
 
-def _placed_as_asked(day: Day, fills: Fills, orders: Orders) -> np.ndarray:
-    """Marks the orders at `orders.level`, or `orders.inside` the spread, of the book that they saw."""
-    sign = np.where(fills.side == BUY, 1, -1)
+def _placed_as_asked(day: Day, messages: Messages, rows: np.ndarray, orders: Orders) -> np.ndarray:
+    """Marks the adds at `orders.level`, or `orders.inside` the spread, of the book that they saw."""
+    side, price, known = messages.side[rows], messages.price[rows], _last_marked_before(day.quoted, rows)
 
     def ahead_of(level: int) -> np.ndarray:
         """By how much each price is better than that level; an empty level is worse than any price."""
-        cell = fills.side, level - 1, fills.known_row
-        return np.where(day.book.size[cell] > 0, sign * (fills.price - day.book.price[cell]), ANY_AGE)
+        cell = side, level - 1, known
+        return np.where(day.book.size[cell] > 0, directions(side) * (price - day.book.price[cell]), ANY_AGE)
 
     if orders.level <= 1:
-        return (fills.known_row >= 0) & (ahead_of(1) == orders.inside * day.tick)
-    return (fills.known_row >= 0) & (ahead_of(orders.level - 1) < 0) & (ahead_of(orders.level) >= 0)
+        return (known >= 0) & (ahead_of(1) == orders.inside * day.tick)
+    return (known >= 0) & (ahead_of(orders.level - 1) < 0) & (ahead_of(orders.level) >= 0)
 
 
-def _first_after(fills: Fills, instants: Instants, sides: np.ndarray | None) -> np.ndarray:
-    """The distinct indices of the first order added after each instant, on its side if it has one."""
-    groups = [(fills.side >= 0, instants.row)]
-    if sides is not None:
-        groups = [(fills.side == side, instants.row[sides == side]) for side in (BUY, SELL)]
-    chosen = []
-    for eligible, rows in groups:
-        candidates = np.flatnonzero(eligible)
-        following = np.searchsorted(fills.row[candidates], rows, "right")
-        chosen.append(candidates[following[following < len(candidates)]])
-    return np.unique(np.concatenate(chosen))
+def _first_after(adds: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Those of `adds` that are the first after one of `rows`."""
+    first = np.zeros(len(adds) + 1, bool)
+    first[np.searchsorted(adds, rows, "right")] = True
+    return adds[first[:-1]]
 
 
 @kernel
 def _follow(
     fills: Fills, messages: Messages, added: np.ndarray, time: np.ndarray, stops: np.ndarray, complete: bool
 ) -> np.ndarray:
-    """Apply each order's own messages. Returns the orders' final states."""
+    """Apply each order's own `messages`, which begin with the first add. Returns the orders' final states."""
     states = np.empty(len(fills.row), ORDER)
     order_added_at = np.full(len(added), -1, np.int32)
     for order in range(len(states)):
         state, end = states[order], fills.end_row[order]
         state.left, state.executed, state.last_seen = fills.size[order], 0, fills.row[order]
         state.last_row = end - stops[end]
-        order_added_at[fills.row[order]] = order
+        order_added_at[fills.row[order] - fills.row[0]] = order
     _apply_messages(fills, states, messages, added, order_added_at, time, complete)
     for order in range(len(states)):
         fills.filled[order] = min(states[order].executed / fills.size[order], 1.0)
@@ -113,20 +125,20 @@ def _apply_messages(
     time: np.ndarray,
     complete: bool,
 ) -> None:
-    for row in range(len(added)):
-        kind = messages.kind[row]
-        if added[row] < 0 or kind == Kind.ADD or kind == Kind.SEED:
+    for index in range(len(added)):
+        row, kind = fills.row[0] + index, messages.kind[index]
+        if added[index] < 0 or kind == Kind.ADD or kind == Kind.SEED:
             continue
-        order = order_added_at[added[row]]
+        order = order_added_at[added[index]]
         if order < 0 or states[order].left <= 0:
             continue
         state = states[order]
-        state.left = 0 if kind == Kind.DELETE else state.left - messages.size[row]
+        state.left = 0 if kind == Kind.DELETE else state.left - messages.size[index]
         state.last_seen = row
         if row > state.last_row:
             continue
         if kind == Kind.EXECUTE:
-            state.executed += messages.size[row]
+            state.executed += messages.size[index]
             if state.left <= 0 or not complete:
                 _end(fills, order, Outcome.FILLED.value, row, time[row])
         elif state.left <= 0:
@@ -142,12 +154,12 @@ def _end(fills: Fills, order: int, outcome: int, row: int, time: int) -> None:
         fills.reason[order] = Reason.EXECUTED if outcome == Outcome.FILLED else Reason.NONE
 
 
-def _view_edges(day: Day, side: int, rows: int) -> np.ndarray:
+def _view_edges(day: Day, side: int, first: int, stop: int) -> np.ndarray:
     """Each change of the deepest price shown, as an entry that reaches the orders beyond that price."""
-    price, size = day.book.price[side, -1, :rows], day.book.size[side, -1, :rows]
+    price, size = day.book.price[side, -1, first:stop], day.book.size[side, -1, first:stop]
     edge = np.where(size > 0, -direction(side) * price, ANY_AGE)
-    changes = np.flatnonzero(np.diff(edge, prepend=edge[:1] - 1))
-    return index_reaches(changes, edge[changes], -1)
+    changes = np.flatnonzero(np.append(True, edge[1:] != edge[:-1]))
+    return index_reaches(first + changes, edge[changes], -1)
 
 
 @kernel
