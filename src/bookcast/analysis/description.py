@@ -25,7 +25,7 @@ from bookcast.progress import track
 from bookcast.units import SECOND
 
 UNKNOWN = ODDITIES[Effect.UNKNOWN_ID]
-MANY_LOST = 0.05  # of the orders
+MANY_LOST = 0.1  # of the orders
 FEW_SAMPLES = 0.5  # of the moments within the hours
 NAMED = 8  # symbols in one note
 
@@ -59,7 +59,7 @@ class _Total:
             self.merged = self.rows = len(self.parts[0])
 
     def sum(self) -> pl.DataFrame:
-        return pl.concat(self.parts).group_by(self.keys, maintain_order=True).sum()
+        return pl.concat(self.parts, how="diagonal").group_by(self.keys, maintain_order=True).sum()
 
 
 def survey(days: Days) -> Description:
@@ -79,7 +79,7 @@ def survey(days: Days) -> Description:
 
     for source in track(days.sources, "Describing", len(days)):
         measure(source.load())
-    checks = pl.DataFrame(quality, infer_schema_length=None).sort("symbol", "date")
+    checks = pl.DataFrame(quality, schema_overrides={"longest_silence": pl.Float64}).sort("symbol", "date")
     curves = waits.curves(counts.sum()) if counts.parts else None
     return Description(
         notes=_notes(checks),
@@ -134,7 +134,7 @@ def _quality(day: Day, counts: list[pl.DataFrame]) -> dict[str, object]:
         "unknown_ids": day.counts.get(UNKNOWN, 0),
         "halts": int(np.count_nonzero(day.trading[:-1] & ~day.trading[1:] & _within_hours(day)[1:])),
         "crossed": day.counts.get(CROSSED, 0),
-        "longest_silence": float(silence / SECOND) if day.zone else float("nan"),
+        "longest_silence": float(silence / SECOND) if day.zone else None,
         "other": "; ".join(f"{count:,} {what}" for what, count in others.items()),
     }
 
@@ -150,10 +150,10 @@ def _notes(quality: pl.DataFrame) -> list[str]:
         "books without messages, which show neither trades nor fills.": ~pl.col("has_messages"),
         "no clock, so every row has the same weight, and nothing is timed.": ~pl.col("has_clock"),
         "no orders were added in open trading within the hours.": labelled & (pl.col("orders") == 0),
-        "most moments within the hours are halted, crossed or one-sided, and the statistics leave them out.": (
+        "most moments within the hours are halted, crossed or one-sided, and so are no samples.": (
             pl.col("samples") <= FEW_SAMPLES * pl.col("moments")
         ),
-        f"the book has fewer than {waits.DEPTH} levels, and orders placed beyond them are not shown.": (
+        f"the book has fewer than {waits.DEPTH} levels, so deeper levels get no fill curves.": (
             labelled & (pl.col("levels") < waits.DEPTH)
         ),
         f"over {MANY_LOST:.0%} of orders left the levels shown and were lost. They are known to be unfilled, "

@@ -121,7 +121,7 @@ def _curve(counts: pl.DataFrame, scale: int) -> pl.DataFrame:
 
 
 def fill_table(counts: pl.DataFrame, curves: pl.DataFrame) -> pl.DataFrame:
-    """For each symbol and group: the share of each outcome, the mean wait for a fill, and the curves' values."""
+    """By symbol and group: each outcome's share, the mean wait for a fill, and the curves at `WITHIN`."""
     names, outcome = ["symbol", "group"], pl.col("outcome")
     shares = [kind.name.lower() for kind in (Outcome.FILLED, Outcome.CANCELLED, Outcome.LOST, Outcome.OPEN)]
     sums = (

@@ -10,7 +10,7 @@ from bookcast.report.description_figures import draw_symbol
 from bookcast.report.page import Page
 
 DRAWN = 9  # symbols that get figures and a line in the summary
-UNFOLDED = 30  # rows of a table
+UNFOLDED = 42  # rows of a table
 
 QUALITY = {
     "symbol": "Symbol",
@@ -24,7 +24,6 @@ QUALITY = {
     "halts": "Halts",
     "crossed": "Crossed",
     "longest_silence": "Longest silence (s)",
-    "other": "Other",
 }
 MARKET = {
     "symbol": "Symbol",
@@ -117,8 +116,9 @@ def _table(page: Page, name: str, frame: pl.DataFrame, headers: dict[str, str], 
 def _market(page: Page, market: pl.DataFrame) -> None:
     page.section("The market")
     caption = (
-        "Means over the time that the book was quoted, with sizes in shares or contracts. A market is large-tick "
-        f"if its mean spread is under {LARGE_TICK} ticks. A trade is all the executions of one event."
+        "Means over the time that the book was quoted, with sizes in shares or contracts. A market is "
+        f"large-tick if its mean spread is under {LARGE_TICK} ticks. "
+        "A trade is all the executions of one event."
     )
     _table(page, "market", market, MARKET, caption)
 
@@ -127,8 +127,9 @@ def _fills(page: Page, fills: pl.DataFrame) -> None:
     page.section("Fills")
     caption = (
         "Real orders by where they were placed, followed to their first execution, and one-share probes that "
-        f"join the best queue at {PROBE_TIMES:,} random clock times a day. “In” is the cumulative incidence: the "
-        "share that fills in that time. Kaplan-Meier (KM) treats cancels as censoring, which overstates it."
+        f"join the best queue at {PROBE_TIMES:,} random clock times a day. "
+        "“In” is the cumulative incidence: the share that fills in that time. "
+        "Kaplan-Meier (KM) treats cancels as censoring, which overstates it."
     )
     _table(page, "fills", fills, FILLS, caption)
     depths = [TOUCH, *INSIDE]
@@ -145,8 +146,12 @@ def _fills(page: Page, fills: pl.DataFrame) -> None:
 def _quality(page: Page, quality: pl.DataFrame) -> None:
     page.section("Data quality")
     caption = (
-        "Samples are the moments of open trading within the hours that have a bid below an ask. A lost order left "
-        "the levels shown and was not seen again. An unknown id belongs to an order whose add is not in the data. "
-        "Both are normal in a file of limited depth."
+        "Samples are the moments of open trading within the hours that have a bid below an ask. "
+        "A lost order left the levels shown and was not seen again. An unknown id belongs to an order whose "
+        "add is not in the data. Both are normal in a file of limited depth."
     )
     _table(page, "quality", quality, QUALITY, caption)
+    odd = quality.filter(pl.col("other") != "").select("symbol", "date", "other")
+    if len(odd):
+        headers = {"symbol": "Symbol", "date": "Date", "other": "Counts"}
+        _table(page, "oddities", odd, headers, "What else the reader skipped or found odd.")

@@ -6,16 +6,17 @@ from itertools import product
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 
 from bookcast.analysis.activity import RETURN_SPAN, STRETCH
 from bookcast.analysis.description import Description
 from bookcast.analysis.waits import INSIDE, LEVELS, PROBES, SOON, TOUCH, UNITS
 from bookcast.report.page import Page
-from bookcast.report.style import COLOURS, duration_ticks, line_styles
+from bookcast.report.style import COLOURS, GREY, duration_ticks, line_styles
 from bookcast.units import SECOND
 
 FEWEST = 20  # orders behind a drawn curve
+SMOOTHING = 25  # steps
 SHORTEST = {"seconds": 1e-4, "trades": 1}  # where the time axes begin
 STEP = STRETCH // (60 * SECOND)  # minutes
 
@@ -24,8 +25,8 @@ ESTIMATES = {
     "kaplan_meier": "Kaplan-Meier, 1 \N{MINUS SIGN} S(t)",
 }
 COMPETING = (
-    "Above, the share of orders that fill, with cancels competing. Below, cancels count as censoring, and a curve "
-    f"stops where fewer than {FEWEST} orders still wait. Groups of fewer than {FEWEST} orders are left out."
+    "Above, the share of orders that fill, with cancels competing. Below, cancels count as censoring, and "
+    f"a curve stops where fewer than {FEWEST} orders still wait. Groups smaller than that are left out."
 )
 PATTERNS = {
     "volatility": (f"Volatility over {RETURN_SPAN // SECOND} s", "RMS change of the mid (ticks)"),
@@ -79,8 +80,7 @@ def _curves(
                 curve = curves.filter(group=group, unit=unit)
                 curve = curve.filter(pl.col("waiting") >= FEWEST) if estimate == "kaplan_meier" else curve
                 curve = curve.filter(pl.col("time") >= SHORTEST[unit])
-                steps = "steps-post" if unit == "trades" else "default"
-                panel.plot(curve["time"], curve[estimate], drawstyle=steps, **styles[group])
+                panel.plot(curve["time"], curve[estimate], **styles[group])
             panel.set_title(
                 f"{ESTIMATES[estimate]}, in {'clock' if unit == 'seconds' else 'transaction'} time"
             )
@@ -92,10 +92,14 @@ def _curves(
 def _wait_axes(panel: Axes, unit: str, longest: float) -> None:
     panel.set(xscale="log", xlim=(SHORTEST[unit], longest), ylim=(0, None), ylabel="Probability of a fill")
     panel.set_xlabel("Time since placement" if unit == "seconds" else "Trades since placement")
-    panel.yaxis.set_major_formatter(PercentFormatter(1))
+    panel.yaxis.set_major_formatter(_percent)
     panel.label_outer()
     if unit == "seconds":
         duration_ticks(panel.xaxis, SHORTEST[unit], longest)
+
+
+def _percent(share: float, _position: int) -> str:
+    return f"{100 * share:.3g}%"
 
 
 def _intraday(page: Page, symbol: str, intraday: pl.DataFrame) -> None:
@@ -114,7 +118,7 @@ def _intraday(page: Page, symbol: str, intraday: pl.DataFrame) -> None:
             panel.set(title=PATTERNS[column][0], ylabel=PATTERNS[column][1], ylim=(0, None))
             _clock_axis(panel, minutes[0], minutes[-1] + STEP)
             if column.endswith("filled"):
-                panel.yaxis.set_major_formatter(PercentFormatter(1))
+                panel.yaxis.set_major_formatter(_percent)
 
 
 def _clock_axis(panel: Axes, first: int, last: int) -> None:
@@ -138,7 +142,9 @@ def _signals(page: Page, symbol: str, signals: pl.DataFrame) -> None:
         prices.plot(number, signals["microprice"], label="microprice", color=COLOURS[1], linewidth=0.6)
         prices.plot(number, signals["mid"], label="mid", color=COLOURS[0], linewidth=1)
         prices.set(title="Mid and microprice", ylabel="Price (currency)")
-        imbalance.plot(number, signals["imbalance"], color=COLOURS[2], linewidth=0.5)
+        imbalance.plot(number, signals["imbalance"], ".", color=GREY, markersize=2, label="imbalance")
+        smooth = signals["imbalance"].rolling_mean(SMOOTHING, min_samples=1)
+        imbalance.plot(number, smooth, color=COLOURS[2], label=f"mean of the last {SMOOTHING}")
         imbalance.set(
             title="Queue imbalance", ylabel="(bid size \N{MINUS SIGN} ask size) / total", ylim=(-1, 1)
         )
