@@ -60,7 +60,7 @@ def test_a_window_that_never_changes_has_finite_gradients(kind):
 
 @pytest.mark.parametrize(
     ("kind", "options", "count"),
-    [(MLP, {"hidden": (512, 1024, 1024, 64)}, 1_846_019), (CNNLSTM, {}, 60_947), (BiNCTABL, {}, 11_446)],
+    [(MLP, {"widths": (512, 1024, 1024, 64)}, 1_846_019), (CNNLSTM, {}, 60_947), (BiNCTABL, {}, 11_446)],
 )
 def test_sizes_are_the_published_ones(kind, options, count):
     encoder = kind(40, 10, **options)
@@ -140,6 +140,12 @@ def test_the_heatmap_holds_the_weights_that_predict():
 def test_a_folded_network_equals_the_plain_one(kind, plain, window, features):
     encoder, x = kind(features, window).double(), windows(window, features)
     assert_same_value_and_gradients(encoder(x), plain(encoder)(x), [x, *encoder.parameters()])
+
+
+@pytest.mark.parametrize("kind", [LSTM, AttentionLSTM, DeepLOB])
+def test_the_lstm_that_trains_is_the_one_that_predicts(kind):
+    encoder, x = kind(8, 10).double(), windows(10)
+    assert_same_value_and_gradients(encoder.train()(x), encoder.eval()(x), [x, *encoder.parameters()])
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.2, 0.9])

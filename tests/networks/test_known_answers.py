@@ -46,7 +46,7 @@ def started(kind, width, duration, cause, causes=1):
 @pytest.mark.parametrize("kind", [HazardHead, MonotoneHead])
 def test_a_flexible_head_comes_within_three_hundredths_of_a_nat_of_the_truth(kind, causes):
     x, duration, cause, _ = lognormal_race(50_000, 0, causes)
-    encoder, steps = MLP(3, 1, hidden=[32]), 400
+    encoder, steps = MLP(3, 1, widths=[32]), 400
     head = started(kind, encoder.width, duration, cause, causes)
     optimiser = torch.optim.Adam([*encoder.parameters(), *head.parameters()], lr=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)

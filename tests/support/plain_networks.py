@@ -10,18 +10,18 @@ from bookcast.networks.encoders.conv_transformer import AGE_GAIN
 class PlainConvTransformer(nn.Module):
     """One layer: `conv1d` for all queries, keys and values, then attention for every row.
 
-    A mask that needs a gradient would turn off PyTorch's fused kernel. So the age bias rides in an extra
-    column of the keys, which is exact for the last row, the only one that is read.
+    A learned bias would turn off PyTorch's fused kernel. So `fused` leaves out the bias for age, and equals
+    the encoder only where that is zero. Otherwise every row gets the last row's bias, as only it is read.
     """
 
-    def __init__(self, encoder):
+    def __init__(self, encoder, fused=False):
         super().__init__()
-        self.layer = encoder.top
+        self.layer, self.fused = encoder.top, fused
 
     def convolve(self, convolution, x):
         weight = convolution.weight.unflatten(1, (convolution.kernel, -1)).mT
         rows = F.conv1d(x, weight, convolution.bias, dilation=convolution.dilation)
-        return rows.unflatten(1, (self.layer.heads, -1)).mT  # (batch, heads, window, size)
+        return rows.unflatten(1, (self.layer.heads, -1)).mT.contiguous()  # (batch, heads, window, size)
 
     def forward(self, x):
         layer = self.layer
@@ -29,11 +29,9 @@ class PlainConvTransformer(nn.Module):
         q, k, v = (
             self.convolve(convolution, padded) for convolution in (layer.query, layer.key, layer.value)
         )
-        bias = AGE_GAIN * layer.age_bias
-        q = F.pad(q * q.shape[-1] ** -0.5, (0, 1), value=1.0)
-        k = torch.cat([k, bias.expand(len(x), -1, -1)[..., None]], -1)
-        attended = F.scaled_dot_product_attention(q, k, F.pad(v, (0, 1)), is_causal=True, scale=1.0)
-        return torch.relu(layer.own(x[:, -1]) + layer.merge(attended[:, :, -1, :-1].flatten(1)))
+        bias = None if self.fused else AGE_GAIN * layer.age_bias[:, None]
+        attended = F.scaled_dot_product_attention(q, k, v, bias, is_causal=self.fused)
+        return torch.relu(layer.own(x[:, -1]) + layer.merge(attended[:, :, -1].flatten(1)))
 
 
 class PlainCNNLSTM(nn.Module):
@@ -60,5 +58,5 @@ class PlainCNNLSTM(nn.Module):
             torch.relu(conv_5x1(leaky(before_5x1(x)))),
             leaky(after_pool(F.max_pool2d(x, (3, 1), stride=1, padding=(1, 0)))),
         ]
-        states, _ = self.lstm(torch.cat(branches, 1)[..., 0].permute(2, 0, 1))
-        return states[-1]
+        states, _ = self.lstm(torch.cat(branches, 1)[..., 0].mT)
+        return states[:, -1]

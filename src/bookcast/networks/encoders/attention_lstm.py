@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from bookcast.networks.encoders.dropout import Dropout
+from bookcast.networks.encoders.recurrent import lstm_states
 
 ATTENTION_UNITS = 32
 
@@ -19,6 +20,6 @@ class AttentionLSTM(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        states, _ = self.lstm(x)  # (batch, window, width)
+        states = lstm_states(self.lstm, x)  # (batch, window, width)
         scores = self.score(torch.tanh(self.query(states[:, -1:]) + self.key(states)))  # (batch, window, 1)
         return self.dropout((scores.softmax(1) * states).sum(1))  # (batch, width)

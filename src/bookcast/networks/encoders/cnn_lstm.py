@@ -10,7 +10,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bookcast.errors import BookcastError
+from bookcast.networks.encoders.recurrent import lstm_states
 
+TIME_PADDING = (1, 2)  # rows before and after the window, which keep its length under a kernel of 4
 LONGEST_FOLDED_WINDOW = 16  # the folded matrices grow with the square of the window
 
 
@@ -43,13 +45,12 @@ class DeepLOB(nn.Module):
                 nn.Sequential(nn.MaxPool2d((3, 1), stride=1, padding=(1, 0)), self._widen()),
             ]
         )
-        self.lstm = nn.LSTM(3 * wide, self.width)
+        self.lstm = nn.LSTM(3 * wide, self.width, batch_first=True)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.blocks(x)  # (batch, channels, window, 1)
-        rows = [branch(x)[..., 0].permute(2, 0, 1) for branch in self.branches]
-        states, _ = self.lstm(torch.cat(rows, 2))  # (window, batch, 6 channels) -> (window, batch, width)
-        return states[-1]
+        rows = torch.cat([branch(x)[..., 0].mT for branch in self.branches], 2)  # (batch, window, 6 channels)
+        return lstm_states(self.lstm, rows)[:, -1]  # (batch, width)
 
     def blocks(self, x: Tensor) -> Tensor:
         x = x[..., None].permute(0, 3, 1, 2)  # (batch, 1, window, features), stored with the channels last
@@ -59,7 +60,7 @@ class DeepLOB(nn.Module):
 
     def _time_convolution(self) -> list[nn.Module]:
         return [
-            nn.ZeroPad2d((0, 0, 1, 2)),
+            nn.ZeroPad2d((0, 0, *TIME_PADDING)),
             nn.Conv2d(self.channels, self.channels, (4, 1)),
             self._after_4x1(),
         ]
@@ -92,7 +93,8 @@ class CNNLSTM(DeepLOB):
             return super().blocks(x)
         first, *openers = self.openers
         pairs = x.unflatten(2, (-1, 2)).transpose(1, 2).flatten(0, 2)  # a price and a size
-        x = F.linear(pairs, first.weight.flatten(1), first.bias)  # (batch * columns * window, channels)
+        weight = first.weight.flatten(1).T.contiguous()  # in this layout its gradient is much cheaper
+        x = torch.addmm(first.bias, pairs, weight)  # (batch * columns * window, channels)
         for block, opener in enumerate(openers):
             matrix, shift = self._as_matrix(block, window)
             kernel = opener.weight[:, :, 0]  # (new channels, channels, span)
@@ -105,15 +107,20 @@ class CNNLSTM(DeepLOB):
         return x.view(-1, window, 1, self.channels).permute(0, 3, 1, 2)
 
     def _as_matrix(self, block: int, window: int) -> tuple[Tensor, Tensor]:
-        """A block's convolutions over time as an affine map, read off its response to zero and unit inputs.
+        """A block's two convolutions over time as one affine map.
 
         The matrix is (window * channels, window, channels) and the shift is (window, channels).
         """
-        like = self.lstm.weight_hh_l0
-        units = torch.eye(window * self.channels, dtype=like.dtype, device=like.device)
-        inputs = F.pad(units, (0, 0, 1, 0)).view(-1, window, 1, self.channels).permute(0, 3, 1, 2)
-        responses = self.over_time[block](inputs)[..., 0].mT
-        return responses[1:] - responses[0], responses[0]
+        first, second = (layer for layer in self.over_time[block].modules() if isinstance(layer, nn.Conv2d))
+        assert first.bias is not None and second.bias is not None
+        rows = F.pad(torch.eye(window).to(first.weight), TIME_PADDING)
+        reads = torch.stack([rows[:, tap : tap + window] for tap in range(4)])  # (tap, row, new row)
+        before, after = (
+            torch.einsum("krt,nck->rctn", reads, layer.weight[..., 0]).flatten(2).flatten(0, 1)
+            for layer in (first, second)
+        )
+        shift = (first.bias.repeat(window) @ after).view(window, -1) + second.bias
+        return (before @ after).unflatten(1, (window, -1)), shift
 
     def _after_4x1(self) -> nn.Module:
         return nn.Identity()

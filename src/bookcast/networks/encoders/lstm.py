@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from bookcast.networks.encoders.dropout import Dropout
+from bookcast.networks.encoders.recurrent import lstm_states
 
 
 class LSTM(nn.Module):
@@ -13,5 +14,5 @@ class LSTM(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        states, _ = self.lstm(x)  # (batch, window, width)
+        states = lstm_states(self.lstm, x)  # (batch, window, width)
         return self.dropout(states[:, -1])

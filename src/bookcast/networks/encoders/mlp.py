@@ -9,12 +9,12 @@ from bookcast.networks.encoders.dropout import Dropout
 
 class MLP(nn.Module):
     def __init__(
-        self, features: int, window: int, hidden: Sequence[int] = (64,), dropout: float = 0.0
+        self, features: int, window: int, widths: Sequence[int] = (64,), dropout: float = 0.0
     ) -> None:
         super().__init__()
         self.width = window * features
         self.layers = nn.Sequential()
-        for size in hidden:
+        for size in widths:
             self.layers.extend([nn.Linear(self.width, size), nn.ReLU(inplace=True), Dropout(dropout)])
             self.width = size
 
