@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from bookcast.market import engine as book_engine
 from bookcast.market import orders
 from bookcast.market.day import BUY, SELL, Kind, Messages
-from bookcast.market.engine import Effect, apply, grown, new_engine, replay
+from bookcast.market.engine import Effect, apply, grown, new_engine, read_top
+from bookcast.market.modifies import replay
 
 
 def messages_of(rows):
@@ -33,13 +34,19 @@ def obvious_books(rows, levels):
 
 
 @given(st.integers(0, 2**32), st.sampled_from([1, 3, 40]))
-def test_replay_equals_an_obvious_book(seed, levels):
+def test_replay_and_the_engine_equal_an_obvious_book(seed, levels):
     random = np.random.default_rng(seed)
     weights = np.array([1, 50, 10, 15, 10, 1, 1, 1, 5, 0.3])
     kinds = random.choice(len(Kind), 200, p=weights / weights.sum())
     rows = np.column_stack([kinds, *random.integers([0, -5, -15, 0], [2, 70, 15, 9], (200, 4)).T]).tolist()
     book, _ = replay(messages_of(rows), levels)
-    np.testing.assert_array_equal(np.stack(book), np.stack(list(obvious_books(rows, levels)), axis=-1))
+    expected = np.stack(list(obvious_books(rows, levels)), axis=-1)
+    np.testing.assert_array_equal(np.stack(book), expected)
+    engine, top = new_engine(len(rows)), np.empty((2, 2, levels), np.int64)
+    for row, message in enumerate(rows):
+        apply(engine, *message)
+        read_top(engine, *top)
+        np.testing.assert_array_equal(top, expected[..., row])
 
 
 def test_messages_that_fit_badly_are_counted():
@@ -52,10 +59,19 @@ def test_messages_that_fit_badly_are_counted():
     ]
     book, counts = replay(messages_of(rows), 1)
     assert book.size[BUY, 0].tolist() == [5, 6, 6, 6, 0]
-    assert counts == dict.fromkeys(book_engine.ODDITIES.values(), 1)
+    assert counts == dict.fromkeys(orders.ODDITIES.values(), 1)
+    engine = new_engine()
+    effects = [apply(engine, *map(int, row)) for row in rows]
+    assert effects == [
+        Effect.APPLIED,
+        Effect.REUSED_ID,
+        Effect.EMPTY_ORDER,
+        Effect.UNKNOWN_ID,
+        Effect.WRONG_SIZE,
+    ]
 
 
-def test_replay_outgrows_its_first_engine():
+def test_replay_outgrows_its_first_id_table():
     adds = [(Kind.ADD, SELL, order_id, 100 + order_id % 7, 1) for order_id in range(21_000)]
     book, counts = replay(messages_of(adds + [(Kind.DELETE, *add[1:]) for add in adds]), 7)
     assert book.size[SELL].sum(axis=0).tolist() == [*range(1, 21_001), *range(20_999, -1, -1)]

@@ -1,9 +1,10 @@
+import numpy as np
 import pytest
 
 from bookcast.market.day import BUY, SELL, Kind
-from bookcast.market.engine import replay
-from bookcast.market.modifies import NO_SIDE, FeedKind, resolve
-from tests.market.test_engine import messages_of
+from bookcast.market.modifies import NO_SIDE, FeedKind, rebuild, resolve
+from bookcast.market.orders import ODDITIES, Effect
+from tests.market.test_engine import messages_of, obvious_books
 
 ADD, CANCEL, DELETE, EXECUTE, NONE = Kind.ADD, Kind.CANCEL, Kind.DELETE, Kind.EXECUTE, Kind.NONE
 MODIFY, FILL = FeedKind.MODIFY, FeedKind.FILL
@@ -37,11 +38,14 @@ CASES = {
 @pytest.mark.parametrize(("feed", "expected"), CASES.values(), ids=CASES)
 def test_hand_worked_cases(feed, expected):
     rows = [(ADD, SELL, 7, 100, 10)] + [(kind, NO_SIDE, 7, price, size) for kind, price, size in feed]
-    messages, source, counts = resolve(messages_of(rows))
+    (messages, source, counts), book = rebuild(messages_of(rows), 2)
+    np.testing.assert_array_equal(
+        np.stack(book), np.stack(list(obvious_books(zip(*messages, strict=True), 2)), -1)
+    )
     assert list(zip(messages.kind, messages.price, messages.size, strict=True))[1:] == expected
     assert set(messages.side) == {SELL}
     assert sorted(set(source)) == list(range(len(rows)))
-    assert not counts
+    assert counts == ({ODDITIES[Effect.WRONG_SIZE]: 1} if feed[0] == (FILL, 100, 12) else {})
 
 
 def test_each_unknown_id_is_counted_once():
@@ -53,7 +57,7 @@ def test_each_unknown_id_is_counted_once():
     ]
     messages, _, counts = resolve(messages_of(rows))
     assert messages.kind.tolist() == [NONE, NONE, EXECUTE, ADD]
-    assert (counts, replay(messages, 1)[1]) == ({"unknown order ids": 2}, {"unknown order ids": 1})
+    assert counts == {"unknown order ids": 3}
 
 
 def test_many_resting_orders_and_a_clear():

@@ -9,8 +9,8 @@ import numpy as np
 from bookcast.compiled import kernel
 from bookcast.errors import BookcastError
 from bookcast.market.day import BUY, SELL, Book, Day, Kind, Messages
-from bookcast.market.engine import replay
 from bookcast.market.hours import hours_and_close, us_equity_hours
+from bookcast.market.modifies import replay
 from bookcast.market.options import DEFAULT_LEVELS, MAX_BOOK_CELLS, MAX_LEVELS, MAX_ROWS, Options
 
 Place = Callable[[int], str]  # names a row as an error should: "prices.csv, line 12"
@@ -69,7 +69,7 @@ def assemble(raw: RawDay, options: Options) -> Day:
         whole_book=raw.whole_book,
         regular=us_equity_hours(raw.date, raw.time, raw.messages) if raw.us_equity else None,
     )
-    counts = {**raw.counts, **counts, **_unquoted(day)}
+    counts = {**counts, **raw.counts, **_unquoted(day)}
     hours, close = hours_and_close(day, None)
     day = replace(day, hours=hours, close=close, counts={what: int(n) for what, n in counts.items() if n})
     return adjust(day, options)

@@ -5,16 +5,17 @@
         engine = grown(engine)
 
 An order keeps one *slot* of `engine.orders` while it rests. *Depth* counts occupied prices, 0 at the touch.
-Everything marked `step` can be called from Python and from other kernels.
+Everything marked `step` can be called from Python and from other kernels. For a whole day at once,
+`modifies.replay` is quicker, as it keeps no queues.
 """
 
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from bookcast.market.day import BUY, SELL, Book, Kind, Messages
-from bookcast.market.orders import NO_SLOT, find, grown_table, new_table, pop, put, step
+from bookcast.market.day import BUY, SELL, Kind
+from bookcast.market.ladder import close_gap, depth_in, make_room, occupied
+from bookcast.market.orders import NO_SLOT, Effect, find, grown_table, new_table, pop, put, step
 
 
 def _record(*fields: str) -> np.dtype:
@@ -24,33 +25,13 @@ def _record(*fields: str) -> np.dtype:
 ORDER = _record("id", "side", "price", "size", "ahead", "behind")  # the last two: its neighbours' slots
 LEVEL = _record("price", "size", "count", "front", "back")  # the last two: slots
 LEVELS_USED, FREE_SLOT = 0, 2  # in `Engine.cursors`; the first is followed by the sell side's
-NEAR = 8  # most messages concern this many levels, where a scan beats bisection
 
 
 class Engine(NamedTuple):
     ids: np.ndarray  # order id -> slot
     orders: np.ndarray  # ORDER (slot); free slots are chained through `behind`
-    levels: np.ndarray  # LEVEL (side, rank), the best price last so that changes near the touch move little
+    levels: np.ndarray  # LEVEL (side, rank): a ladder for each side
     cursors: np.ndarray  # int64
-
-
-class Effect(IntEnum):
-    """How a message fitted the book."""
-
-    APPLIED = 0
-    UNKNOWN_ID = 1  # ignored
-    REUSED_ID = 2  # the new order replaced the one that was resting
-    EMPTY_ORDER = 3  # ignored
-    WRONG_SIZE = 4  # more than the order had left, or a delete of less; the order is gone
-    FULL = 5  # nothing changed: apply the message again to `grown(engine)`
-
-
-ODDITIES = {
-    Effect.UNKNOWN_ID: "unknown order ids",
-    Effect.REUSED_ID: "adds with the id of a resting order",
-    Effect.EMPTY_ORDER: "adds of no size",
-    Effect.WRONG_SIZE: "removals that differ from the size left",
-}
 
 
 def new_engine(capacity: int = 4096) -> Engine:
@@ -67,17 +48,6 @@ def grown(engine: Engine) -> Engine:
     larger.orders[:capacity] = engine.orders
     larger.levels[:, :capacity] = engine.levels
     return larger._replace(ids=grown_table(engine.ids, 4 * capacity), cursors=engine.cursors.copy())
-
-
-def replay(messages: Messages, levels: int) -> tuple[Book, dict[str, int]]:
-    """The best `levels` after each message, from an empty book, and counts of `ODDITIES`."""
-    rows = len(messages.kind)
-    book = Book(np.empty((2, levels, rows), np.int64), np.empty((2, levels, rows), np.int64))
-    engine, effects = new_engine(), np.zeros(len(Effect), np.int64)
-    row = 0
-    while (row := _replay_from(row, engine, messages, book, effects)) < rows:
-        engine = grown(engine)
-    return book, {name: int(effects[effect]) for effect, name in ODDITIES.items() if effects[effect]}
 
 
 @step
@@ -112,19 +82,7 @@ def level_at(engine: Engine, side: int, depth: int) -> np.record:
 @step
 def depth_of(engine: Engine, side: int, price: int) -> int:
     """How many occupied prices are better than this one."""
-    count = level_count(engine, side)
-    low, high = 0, min(NEAR, count)
-    while low < high and _better(side, level_at(engine, side, low).price, price):
-        low += 1
-    if low == NEAR:
-        high = count
-        while low < high:
-            middle = (low + high) >> 1
-            if _better(side, level_at(engine, side, middle).price, price):
-                low = middle + 1
-            else:
-                high = middle
-    return low
+    return depth_in(engine.levels[side], level_count(engine, side), side, price)
 
 
 @step
@@ -172,26 +130,8 @@ def read_top(engine: Engine, price: np.ndarray, size: np.ndarray) -> None:
 
 
 @step
-def _replay_from(first: int, engine: Engine, messages: Messages, book: Book, effects: np.ndarray) -> int:
-    """Returns the row at which the engine was full, or the number of rows."""
-    kind, side, order_id, price, size = messages
-    for row in range(first, len(kind)):
-        effect = apply(engine, np.int64(kind[row]), np.int64(side[row]), order_id[row], price[row], size[row])
-        if effect == Effect.FULL:
-            return row
-        effects[effect.value] += 1
-        read_top(engine, book.price[:, :, row], book.size[:, :, row])
-    return len(kind)
-
-
-@step
-def _better(side: int, price: int, other: int) -> bool:
-    return price > other if side == BUY else price < other
-
-
-@step
 def _occupied(engine: Engine, side: int, depth: int, price: int) -> bool:
-    return depth < level_count(engine, side) and level_at(engine, side, depth).price == price
+    return occupied(engine.levels[side], level_count(engine, side), depth, price)
 
 
 @step
@@ -251,9 +191,7 @@ def _shrink(engine: Engine, slot: int, removed: int) -> None:
 
 @step
 def _open_level(engine: Engine, side: int, depth: int, price: int) -> None:
-    count = level_count(engine, side)
-    for rank in range(count, count - depth, -1):
-        engine.levels[side, rank] = engine.levels[side, rank - 1]
+    make_room(engine.levels[side], level_count(engine, side), depth)
     engine.cursors[LEVELS_USED + side] += 1
     level = level_at(engine, side, depth)
     level.price, level.size, level.count, level.front, level.back = price, 0, 0, NO_SLOT, NO_SLOT
@@ -261,9 +199,7 @@ def _open_level(engine: Engine, side: int, depth: int, price: int) -> None:
 
 @step
 def _close_level(engine: Engine, side: int, depth: int) -> None:
-    count = level_count(engine, side)
-    for rank in range(count - depth, count):
-        engine.levels[side, rank - 1] = engine.levels[side, rank]
+    close_gap(engine.levels[side], level_count(engine, side), depth)
     engine.cursors[LEVELS_USED + side] -= 1
 
 

@@ -1,6 +1,7 @@
-"""A hash table from order ids to slots, for compiled loops. Any int64 is an id; a slot is 0 or more."""
+"""A hash table from order ids to slots, and how a message fits its order. Any int64 is an id."""
 
 from collections.abc import Callable
+from enum import IntEnum
 from typing import TypeVar, cast
 
 import numba
@@ -13,6 +14,25 @@ Function = TypeVar("Function", bound=Callable)
 NO_SLOT = -1
 ENTRY = np.dtype([("id", np.int64), ("slot", np.int64)], align=True)
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # in 64-bit fixed point: scatters ids that count upwards
+
+
+class Effect(IntEnum):
+    """How a message fitted the book."""
+
+    APPLIED = 0
+    UNKNOWN_ID = 1  # ignored
+    REUSED_ID = 2  # the new order replaced the one that was resting
+    EMPTY_ORDER = 3  # ignored
+    WRONG_SIZE = 4  # more than the order had left, or a delete of less; the order is gone
+    FULL = 5  # nothing changed: apply the message again to `grown(engine)`
+
+
+ODDITIES = {
+    Effect.UNKNOWN_ID: "unknown order ids",
+    Effect.REUSED_ID: "adds with the id of a resting order",
+    Effect.EMPTY_ORDER: "adds of no size",
+    Effect.WRONG_SIZE: "removals that differ from the size left",
+}
 
 
 def step(function: Function) -> Function:

@@ -7,6 +7,7 @@ import numpy as np
 
 from bookcast.market.day import BUY, SELL, Book
 from bookcast.market.hours import instant
+from bookcast.market.orders import step
 
 CHICAGO = "America/Chicago"
 PAUSE = 16, 17  # hours from the Chicago midnight of a UTC date; the pause includes the pre-open
@@ -25,21 +26,30 @@ def trading(
     pause, resume = np.searchsorted(time, [instant(date, CHICAGO, dt.timedelta(hours=h)) for h in hours])
     open_ = np.ones(len(time), bool)
     open_[pause:resume] = ((pause <= trades) & (trades < resume)).any()
-
-    moments = np.append(np.flatnonzero(moment), len(time))
-    calls = np.flatnonzero(moment & crossed(book))
-    stops = moments[np.searchsorted(moments, calls) + 1]
-    after_trade = np.append(0, moments[np.searchsorted(moments, trades)] + 1)
-    starts = after_trade[np.searchsorted(trades, calls, "right")]
-    if pause < resume:
-        starts = np.where(pause <= calls, np.maximum(starts, pause), starts)
-    done = 0
-    for start, stop in zip(np.minimum(starts, calls).tolist(), stops.tolist(), strict=True):
-        open_[max(start, done) : stop] = False
-        done = stop
+    price, size = book.price[:, 0], book.size[:, 0]
+    crossed = moment & (price[BUY] >= price[SELL]) & (size[BUY] > 0) & (size[SELL] > 0)
+    _close_calls(open_, moment, np.flatnonzero(crossed), trades, pause if pause < resume else 0)
     return open_
 
 
-def crossed(book: Book) -> np.ndarray:
-    price, size = book.price[:, 0], book.size[:, 0]
-    return (price[BUY] >= price[SELL]) & (size[BUY] > 0) & (size[SELL] > 0)
+@step
+def _close_calls(
+    open_: np.ndarray, moment: np.ndarray, calls: np.ndarray, trades: np.ndarray, pause: int
+) -> None:
+    """`calls` are the rows of crossed moments."""
+    trade = stop = 0
+    for call in calls:
+        start = pause if pause <= call else 0
+        while trade < len(trades) and trades[trade] <= call:
+            trade += 1
+        if trade:
+            start = max(start, min(_next_moment(moment, trades[trade - 1]) + 1, call))
+        start, stop = max(start, stop), _next_moment(moment, call + 1)
+        open_[start:stop] = False
+
+
+@step
+def _next_moment(moment: np.ndarray, row: int) -> int:
+    while row < len(moment) and not moment[row]:
+        row += 1
+    return row

@@ -10,11 +10,10 @@ import numpy as np
 from bookcast.errors import BookcastError
 from bookcast.market.assemble import Place, RawDay, assemble, check_size, refuse
 from bookcast.market.day import BUY, OTHER_CROSS, SELL, Book, Day, Kind, Messages
-from bookcast.market.engine import ODDITIES, Effect, replay
 from bookcast.market.hours import NEW_YORK
-from bookcast.market.modifies import NO_SIDE, FeedKind, resolve
+from bookcast.market.modifies import NO_SIDE, FeedKind, last_of_source, rebuild
 from bookcast.market.options import DEFAULT_LEVELS, Options
-from bookcast.market.orders import step
+from bookcast.market.orders import ODDITIES, Effect, step
 from bookcast.market.readers import cme
 from bookcast.market.readers.databento_records import LEVELS, NO_PRICE, NO_SIZE, PRICE_SCALE, Records
 from bookcast.units import SECOND
@@ -60,9 +59,6 @@ def day_from(records: Records, heading: Heading, options: Options) -> Day:
     """Order-by-order records give messages and a rebuilt book; MBP-10 records give only the book."""
     flags, equity = records["flags"], heading.publisher in US_EQUITIES
     time, moved = _time(records, heading.place)
-    moment = np.append(time[1:] != time[:-1], True)
-    if not equity:  # on equity feeds the flag marks the end of a packet, which need not be that of an event
-        moment &= flags & Flag.LAST.value != 0
     trades = np.flatnonzero(records["action"] == Action.TRADE.value)
     raw = RawDay(
         symbol=heading.symbol,
@@ -71,7 +67,7 @@ def day_from(records: Records, heading: Heading, options: Options) -> Day:
         place=heading.place,
         time=time,
         messages=None,
-        moment=moment,
+        moment=_moments(time, flags, equity),
         price_scale=PRICE_SCALE,
         us_equity=equity,
         counts={
@@ -91,6 +87,16 @@ def day_from(records: Records, heading: Heading, options: Options) -> Day:
     return day if options.hours else replace(day, hours=(opening, day.hours[1]))
 
 
+def _moments(time: np.ndarray, flags: np.ndarray, equity: bool) -> np.ndarray:
+    """The last row of each timestamp at which an event ends."""
+    last, flagged = np.append(time[1:] != time[:-1], True), flags & Flag.LAST.value != 0
+    if not flagged.any():
+        return last
+    if equity:  # a trade can carry the flag, though the cancel that takes it off the book is yet to come
+        flagged[np.flatnonzero(last)[np.cumsum(last)[flagged] - last[flagged]]] = True
+    return last & flagged
+
+
 def _time(records: Records, place: Place) -> tuple[np.ndarray, int]:
     time = np.empty(len(records["flags"]), np.int64)
     backwards, moved = _fill_time(records["ts_event"], records["ts_recv"], records["flags"], time)
@@ -103,7 +109,7 @@ def _time(records: Records, place: Place) -> tuple[np.ndarray, int]:
 def _fill_time(
     event: np.ndarray, received: np.ndarray, flags: np.ndarray, time: np.ndarray
 ) -> tuple[int, int]:
-    """The venue's time where it can be used. Returns the first row out of order, or 0, and the times moved."""
+    """The venue's time where it can be used. Returns the first row out of order, or 0, and how many moved."""
     latest = last_received = moved = 0
     for row in range(len(time)):
         if not flags[row] & Flag.BAD_RECEIVE_TIME.value:
@@ -119,71 +125,72 @@ def _fill_time(
 
 def _with_orders(raw: RawDay, records: Records, hidden: bool, options: Options) -> tuple[RawDay, np.ndarray]:
     """Add messages and their book. Also returns the record behind each row."""
-    flags, place, rows = records["flags"], raw.place, len(raw.time)
-    by_price = flags & (Flag.TOP_OF_BOOK | Flag.BY_PRICE) != 0
-    refuse(by_price, place, "this feed has price levels and no orders; request MBP-10 or a full-depth feed")
-    feed = Messages(
-        *np.empty((2, rows), np.int8), records["order_id"], records["price"].copy(), records["size"].copy()
-    )
-    unread, unpriced = _translate(records["action"], records["side"], flags, hidden, feed)
-    if unread < rows:
-        raise BookcastError(f"{place(unread)}: the action is not one of ACMRTFN, or the side not one of BAN")
-    messages, source, counts = resolve(feed)
-
     levels = options.levels or DEFAULT_LEVELS
-    check_size(f"{raw.symbol} {raw.date}", len(source), levels)
-    book, oddities = replay(messages, levels)
-    unknown_ids = ODDITIES[Effect.UNKNOWN_ID]
-    unknown = counts.get(unknown_ids, 0) + oddities.get(unknown_ids, 0)
+    check_size(f"{raw.symbol} {raw.date}", len(raw.time), levels)
+    feed, unusable = _feed(records, raw.time, hidden, raw.place)
+    (messages, source, counts), book = rebuild(feed, levels)
+    unknown = counts.get(ODDITIES[Effect.UNKNOWN_ID], 0)
     late_start = unknown > 0 and feed.kind[0] not in (Kind.CLEAR, Kind.SEED)
     if late_start and not raw.us_equity and unknown > MOST_UNKNOWN_IDS:
         raise BookcastError(
-            f"{place(0)}: {raw.symbol} {raw.date} starts with no snapshot, so its book lacks the older orders; "
-            "request the data from 00:00 UTC"
+            f"{raw.place(0)}: {raw.symbol} {raw.date} starts with no snapshot, so its book lacks the older "
+            "orders; request the data from 00:00 UTC"
         )
     assert raw.moment is not None
+    counts |= {
+        "orders with no side, price or size": unusable,
+        "late starts, whose books lack older orders": int(late_start),
+    }
     return replace(
         raw,
-        place=lambda row: place(source[row]),
-        time=raw.time[source],
+        place=lambda row: raw.place(source[row]),
+        time=raw.time.take(source),
         messages=messages,
         book=book,
-        moment=raw.moment[source] & np.append(source[1:] != source[:-1], True),
+        moment=raw.moment.take(source) & last_of_source(source),
         whole_book=True,
-        counts={
-            **raw.counts,
-            **oddities,
-            unknown_ids: unknown,
-            "orders with no side or price": unpriced,
-            "late starts, whose books lack older orders": int(late_start),
-        },
+        counts={**raw.counts, **counts},
     ), source
+
+
+def _feed(records: Records, time: np.ndarray, hidden: bool, place: Place) -> tuple[Messages, int]:
+    """The messages that `rebuild` takes, and how many orders were left out."""
+    flags, rows = records["flags"], len(time)
+    by_price = flags & (Flag.TOP_OF_BOOK | Flag.BY_PRICE) != 0
+    refuse(by_price, place, "this feed has price levels and no orders; request MBP-10 or a full-depth feed")
+    kind, side = np.empty((2, rows), np.int8)
+    feed = Messages(kind, side, records["order_id"], records["price"].copy(), records["size"].copy())
+    unread, unusable = _translate(records["action"], records["side"], flags, time, hidden, feed)
+    if unread < rows:
+        raise BookcastError(f"{place(unread)}: the action is not one of ACMRTFN, or the side not one of BAN")
+    return feed, unusable
 
 
 @step
 def _translate(
-    actions: np.ndarray, sides: np.ndarray, flags: np.ndarray, hidden: bool, feed: Messages
+    actions: np.ndarray, sides: np.ndarray, flags: np.ndarray, time: np.ndarray, hidden: bool, feed: Messages
 ) -> tuple[int, int]:
     """Fill in kinds and sides. Returns the first unreadable row, or the length, and the orders left out."""
-    aggressor = unpriced = 0
+    aggressor = unusable = 0
     for row in range(len(actions)):
         action, side, order_id = actions[row], sides[row], feed.order_id[row]
         if side != BID and side != ASK and side != NEITHER:
-            return row, unpriced
+            return row, unusable
         priced, sized = feed.price[row] != NO_PRICE, feed.size[row] != NO_SIZE
         kind = Kind.NONE.value
         if action == Action.ADD:
-            if priced and sized and side != NEITHER:
+            if priced and sized and feed.size[row] and side != NEITHER:
                 kind = Kind.SEED.value if flags[row] & Flag.SNAPSHOT.value else Kind.ADD.value
-            unpriced += kind == Kind.NONE
+            unusable += kind == Kind.NONE
         elif action == Action.CANCEL:
             kind = Kind.CANCEL.value if sized and feed.size[row] else Kind.DELETE.value
         elif action == Action.MODIFY:
             kind = FeedKind.MODIFY.value if priced and sized else Kind.DELETE.value
-            unpriced += kind == Kind.DELETE
+            unusable += kind == Kind.DELETE
         elif action == Action.TRADE:
             aggressor = order_id
-            if hidden and priced and not (row + 1 < len(actions) and actions[row + 1] == Action.FILL):
+            after = min(row + 1, len(actions) - 1)
+            if hidden and priced and not (actions[after] == Action.FILL and time[after] == time[row]):
                 kind = Kind.HIDDEN.value
         elif action == Action.FILL:
             if order_id != aggressor or not aggressor:
@@ -191,7 +198,7 @@ def _translate(
         elif action == Action.CLEAR:
             kind = Kind.CLEAR.value
         elif action != Action.NONE:
-            return row, unpriced
+            return row, unusable
         if action != Action.TRADE and action != Action.FILL:
             aggressor = 0
         feed.kind[row], feed.side[row] = kind, BUY if side == BID else SELL if side == ASK else NO_SIDE
@@ -199,7 +206,7 @@ def _translate(
             feed.price[row] = 0
         if not sized:
             feed.size[row] = 0
-    return len(actions), unpriced
+    return len(actions), unusable
 
 
 def _book(records: Records, options: Options) -> Book:

@@ -15,8 +15,8 @@ from bookcast.market.day import Day, Kind, Messages
 from bookcast.market.days import Source
 from bookcast.market.hours import NEW_YORK, instant
 from bookcast.market.inputs import File, decoded_once
-from bookcast.market.modifies import resolve
-from bookcast.market.options import Options
+from bookcast.market.modifies import rebuild
+from bookcast.market.options import DEFAULT_LEVELS, Options
 from bookcast.market.readers.itch_stream import (
     BAD_SIDE,
     EVENT,
@@ -137,15 +137,19 @@ def _read(file: File, symbol: str, date: dt.date, options: Options) -> Day:
 
     refuse(events["side"] == BAD_SIDE, place, "the side is neither B nor S; fetch the file again")
     refuse(events["time"] >= WHOLE_DAY, place, "the time is past midnight; fetch the file again")
-    messages, _, counts = resolve(Messages(*(events[field].copy() for field in Messages._fields)))
+    levels = options.levels or DEFAULT_LEVELS
+    check_size(f"{symbol} {date}", len(events), levels)
+    feed = Messages(*(events[field].copy() for field in Messages._fields))
+    (messages, source, counts), book = rebuild(feed, levels)
     raw = RawDay(
         symbol=symbol,
         date=date,
         zone=NEW_YORK,
-        place=place,
-        time=instant(date, NEW_YORK) + events["time"],
+        place=lambda row: place(source[row]),
+        time=instant(date, NEW_YORK) + events["time"][source],
         messages=messages,
-        trading=trading[rows],
+        book=book,
+        trading=trading[rows[source]],
         price_scale=10_000,
         whole_book=True,
         us_equity=True,

@@ -12,9 +12,9 @@ from bookcast.errors import BookcastError
 from bookcast.market.assemble import Place, RawDay, assemble, check_size, refuse, refuse_crossed
 from bookcast.market.day import BUY, SELL, Book, Day, Kind, Messages
 from bookcast.market.days import Source
-from bookcast.market.engine import replay
 from bookcast.market.hours import NEW_YORK, instant
 from bookcast.market.inputs import File, file_stem
+from bookcast.market.modifies import replay
 from bookcast.market.options import DEFAULT_LEVELS, Options
 from bookcast.market.readers.lobster_names import NAME, Pair, pairs, unfinished_mark
 from bookcast.market.readers.numeric_csv import NumericCsv, Schema
