@@ -81,9 +81,9 @@ class Inputs(Settings):
 
     features: FeatureName = "micro"
     window: int = Field(1, ge=1, le=LONGEST_WINDOW)
-    steps: Literal["moments", "trades"] = "moments"
+    window_in: Literal["moments", "trades"] = "moments"
     snapshot: bool = False
-    orders: bool = False
+    for_orders: bool = False
     only: tuple[str, ...] | None = None  # the names to keep, for a baseline that sees little
     levels: int = Field(10, ge=1)
     messages: bool = True
@@ -104,20 +104,30 @@ class Inputs(Settings):
     @property
     def order_width(self) -> int:
         """The mirror makes the side redundant."""
-        return (len(ORDER_COLUMNS) - self.feature_set.mirrored) * self.orders
+        return (len(ORDER_COLUMNS) - self.feature_set.mirrored) * self.for_orders
 
     @property
     def layout(self) -> Layout:
         return _layout(self)
 
-    def shrunk_to(self, data: Coverage) -> "Inputs":
-        """These inputs without what the data lacks."""
-        if self.feature_set.whole_book and data.levels < books.LEVELS:
+    def shrunk_to(self, data: Coverage, depth: int = 1) -> "Inputs":
+        """These inputs without what the data lacks, and needing no more than they read.
+
+        `depth` is the deepest level in which an order's queue is looked up.
+        """
+        in_trades = self.window_in == "trades" and self.window > 1
+        if self.feature_set.whole_book and self.only is None and data.levels < books.LEVELS:
             raise BookcastError(f"it reads {books.LEVELS} book levels and the data has {data.levels}")
-        if self.steps == "trades" and self.window > 1 and not data.messages:
+        if in_trades and not data.messages:
             raise BookcastError("its window is in trades and the data has no messages")
-        wanted = Coverage(min(self.levels, self.feature_set.module.LEVELS), self.messages, self.clock)
-        return self.replace(**wanted.meet(data)._asdict())
+        kept = _columns(
+            self.replace(**Coverage(self.levels, self.messages, self.clock).meet(data)._asdict())
+        ).all
+        return self.replace(
+            levels=max([min(depth, data.levels), *(column.levels for column in kept)]),
+            messages=in_trades or any(column.group.messages for column in kept),
+            clock=any(column.group.clock for column in kept),
+        )
 
     def check(self, data: Coverage, name: str) -> None:
         """Refuse data that lacks something that a fitted model reads."""
@@ -130,7 +140,7 @@ class Inputs(Settings):
     def new_state(self, tick: int, price_scale: int, size_scale: int, midnight: int) -> np.ndarray:
         """The memory of `stream`, before a day's first message: an array of one record."""
         state = np.zeros(1, STATE)
-        state["code"], state["in_trades"] = self.feature_set.code, self.steps == "trades"
+        state["code"], state["in_trades"] = self.feature_set.code, self.window_in == "trades"
         market = state["market"]
         market["levels"] = min(self.levels, self.feature_set.module.LEVELS)
         market["tick"], market["midnight"] = tick, midnight
@@ -155,7 +165,7 @@ class _Columns(NamedTuple):
 @cache
 def _columns(inputs: Inputs) -> _Columns:
     chosen = inputs.feature_set
-    sides = ("own", "other") if chosen.mirrored and inputs.orders else ("bid", "ask")
+    sides = ("own", "other") if chosen.mirrored and inputs.for_orders else ("bid", "ask")
     kept = [
         column
         for column in columns(chosen.module.GROUPS, sides)

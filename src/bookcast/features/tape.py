@@ -32,10 +32,21 @@ class Tape:
         return out
 
 
-def window_steps(day: Day, inputs: Inputs) -> np.ndarray:
+def history(day: Day, inputs: Inputs) -> np.ndarray:
+    """What a window holds of each of the day's steps: (steps, columns)."""
+    rows = _window_steps(day, inputs)
+    return Tape(day, inputs).read(rows, day.time[rows], inputs.layout.history)
+
+
+def steps_before(day: Day, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
+    """How many rows of `history` came before each of `rows`."""
+    return np.searchsorted(_window_steps(day, inputs), rows)
+
+
+def _window_steps(day: Day, inputs: Inputs) -> np.ndarray:
     """The rows at which a window takes a step: quoted moments, or those that follow a trade."""
-    rows = np.flatnonzero(day.quoted)
-    if inputs.steps == "moments" or day.messages is None:
+    rows = np.flatnonzero(day.quoted) if inputs.window > 1 else np.zeros(0, np.int64)
+    if inputs.window_in == "moments" or day.messages is None:
         return rows
     trades = np.flatnonzero((day.messages.kind == Kind.EXECUTE) | (day.messages.kind == Kind.HIDDEN))
     following = np.unique(np.searchsorted(rows, trades))

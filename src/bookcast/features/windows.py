@@ -5,9 +5,28 @@ from typing import NamedTuple
 import numpy as np
 
 from bookcast.compiled import kernel
-from bookcast.features.inputs import Layout, View
+from bookcast.features.inputs import Inputs, Layout, View
 
 ASK_PRICE, BID_PRICE = 0, 2  # the touch, among a book's forty columns
+BATCH_VALUES = 2_000_000  # 8 MB: enough to hide the cost of a call, and little enough to stay in cache
+
+
+class Batch(NamedTuple):
+    now: np.ndarray  # float32 (samples, columns)
+    past: np.ndarray  # float32 (samples, window, columns), the oldest step first
+
+    @classmethod
+    def unfilled(cls, inputs: Inputs, samples: int) -> "Batch":
+        return cls(
+            np.empty((samples, len(inputs.now_names)), np.float32),
+            np.empty((samples, inputs.window, len(inputs.past_names)), np.float32),
+        )
+
+
+def batch_size(inputs: Inputs) -> int:
+    """How many samples to gather at once."""
+    values = len(inputs.now_names) + inputs.window * len(inputs.past_names)
+    return int(np.clip(BATCH_VALUES // max(values, 1), 64, 16_384))
 
 
 class Rows(NamedTuple):

@@ -117,14 +117,7 @@ class Day:
         return replace(self, hours=hours, close=min(self.close, stop - 1))
 
     def keys(self, row: np.ndarray, time: np.ndarray) -> pl.DataFrame:
-        """The columns that open every table of orders or moments: `symbol`, `date`, `time` and `row`."""
-        instants = pl.col("time").cast(pl.Datetime("ns", "UTC"))
-        return pl.DataFrame({"time": time, "row": row}).select(
-            symbol=pl.lit(self.symbol),
-            date=pl.lit(self.date),
-            time=instants.dt.convert_time_zone(self.zone) if self.zone else pl.lit(None, pl.Datetime("ns")),
-            row=pl.col("row"),
-        )
+        return key_columns(self.symbol, self.date, self.zone, row, time)
 
     def digest(self) -> str:
         """A hash of everything that labels and features depend on."""
@@ -134,3 +127,16 @@ class Day:
         for array in (self.time, *(self.messages or ()), *self.book, self.moment, self.trading):
             digest.update(np.ascontiguousarray(array))
         return digest.hexdigest()
+
+
+def key_columns(
+    symbol: str, date: dt.date, zone: str | None, row: np.ndarray, time: np.ndarray
+) -> pl.DataFrame:
+    """The columns that open every table of orders or moments: `symbol`, `date`, `time` and `row`."""
+    instants = pl.col("time").cast(pl.Datetime("ns", "UTC"))
+    return pl.DataFrame({"time": time, "row": row}).select(
+        symbol=pl.lit(symbol),
+        date=pl.lit(date),
+        time=instants.dt.convert_time_zone(zone) if zone else pl.lit(None, pl.Datetime("ns")),
+        row=pl.col("row"),
+    )

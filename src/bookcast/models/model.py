@@ -1,0 +1,262 @@
+"""What fill and move models share: settings, fitting, and running the network on batches."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+import torch
+from torch import Tensor, nn
+
+from bookcast.datasets.queries import Queries, batches
+from bookcast.datasets.samples import Samples
+from bookcast.datasets.split import Cut, extent, hold_out
+from bookcast.datasets.survey import coverage, survey
+from bookcast.errors import BookcastError
+from bookcast.features.windows import Batch, batch_size
+from bookcast.market.day import Day
+from bookcast.market.days import Days
+from bookcast.market.read import read
+from bookcast.models import catalogue, trees
+from bookcast.models.recipe import resolve
+from bookcast.models.training import Report, Round, Trainer, choose_device
+from bookcast.networks.encoders.flat import Flat
+from bookcast.networks.encoders.mlp import MLP
+from bookcast.networks.heads.cox import CoxHead
+from bookcast.networks.network import Network
+from bookcast.progress import progress
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
+
+FEWEST_SAMPLES = 20  # in a part of the split
+SCALING_SAMPLES = 20_000  # enough for a mean and a deviation
+STOPPING_SAMPLES = 30_000  # scored after each round of training
+LABEL_SAMPLES = 2_000_000  # that fit the marginal, the time axis and the class edges, or score the fit
+TABLE_ROWS = 250_000  # of predictions, held at once
+
+
+class Fit(NamedTuple):
+    """What is known of a fitted model, besides its weights."""
+
+    outcomes: Any  # a fill model's TimeAxis, or a move model's Classes
+    symbols: tuple[str, ...]  # that it has seen
+    seen_until: Cut  # the end of its training and validation data
+    history: tuple[Round, ...] = ()
+    validation_loss: float = 0.0  # the mean negative log-likelihood, in nats
+
+
+class Model:
+    job: ClassVar[catalogue.Job]
+    fitted: Fit
+    network: Network
+
+    def __init__(
+        self,
+        model: str | Callable[..., nn.Module] = "mlp",
+        *,
+        preset: str = "default",
+        device: str = "auto",
+        shared: catalogue.Values | None = None,
+        **settings: Any,
+    ) -> None:
+        self.name = catalogue.name_of(model)
+        self.recipe = resolve(self.job, self.name, preset, settings, shared or {})
+        self.encoder = catalogue.look_up(self.name, self.job).encoder
+        self.device = device
+        self.trees: Booster | None = None
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r}, horizon={self.recipe.target.horizon!r})"
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("fitted", "network"):
+            raise BookcastError(f"{self!r} is not fitted; call fit first")
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+
+    def fit(
+        self, train: Any, valid: Any = None, *, checkpoint: Path | None = None, report: Report | None = None
+    ) -> Self:
+        """Learn from `train`, and stop when `valid` no longer improves. Default: the last quarter of `train`.
+
+        With a `checkpoint` file, a fit that was killed continues where it stopped.
+        """
+        parts = hold_out(read(train)) if valid is None else (read(train), read(valid))
+        self.shrink_to(Days([*parts[0].sources, *parts[1].sources]))
+        training, validation = self.samples(parts[0], "training"), self.samples(parts[1], "validation")
+        self.check_training(training)
+        symbols = tuple(sorted({*parts[0].symbols, *parts[1].symbols}))
+        self.fitted = Fit(self._outcomes(training), symbols, max(extent(part)[1] for part in parts))
+        with ExitStack() as stack:
+            if report is None:
+                report = partial(_percent, stack.enter_context(progress(f"Fitting {self.name}", 100)))
+            stack.enter_context(torch.random.fork_rng([]))
+            torch.manual_seed(self.recipe.training.seed)
+            history = self._learn(training, validation, report, checkpoint)
+        loss = self._loss(self.network, validation, validation.choose(LABEL_SAMPLES))
+        self.fitted = self.fitted._replace(history=tuple(history), validation_loss=loss)
+        return self
+
+    def evaluate(self, data: Any) -> pl.DataFrame:
+        """Predictions beside what happened, as a run folder holds them."""
+        return pl.concat(self.evaluations(self.samples(read(data), "test")))
+
+    def save(self, folder: Path | str) -> None:
+        from bookcast.models.saving import save
+
+        save(self, Path(folder))
+
+    def shrink_to(self, days: Days) -> None:
+        """Drop the inputs that some of these days lack, or refuse them if the model cannot do without."""
+        target, inputs = self.recipe.target, self.recipe.inputs
+        try:
+            inputs = inputs.shrunk_to(coverage(map(survey, days.sources)), target.depth)
+        except BookcastError as error:
+            raise BookcastError(f"{self.name} cannot use {days.sources[0].origin}: {error}") from None
+        self.recipe = self.recipe._replace(inputs=inputs)
+
+    def samples(self, days: Days, part: str) -> Samples:
+        target, inputs, training = self.recipe[:3]
+        samples = Samples(days, target, inputs, training.max_samples)
+        if len(samples) < FEWEST_SAMPLES:
+            raise BookcastError(
+                f"{days.sources[0].origin}: the {part} part has {len(samples)} labels at a horizon of "
+                f"{target.horizon}, too few; use more data or a shorter horizon"
+            )
+        return samples
+
+    def check_training(self, training: Samples) -> None:
+        inputs = self.recipe.inputs
+        longest = max(int(day.rows.steps.max(initial=0)) + 1 for day in training.days)
+        if longest < inputs.window:
+            raise BookcastError(
+                f"{training.days[0].source.origin}: the training part has {longest} {inputs.window_in} in a day, "
+                f"too few for {self.name}'s window of {inputs.window}; use more data or a shorter window"
+            )
+
+    def build(self) -> Network:
+        """An untrained network for `fitted.outcomes`."""
+        inputs, training, options = self.recipe.inputs, self.recipe.training, self.recipe.options
+        now, past = len(inputs.now_names), len(inputs.past_names)
+        if training.method == "trees":
+            now = self.tree_outputs()
+            return Network((now, 0), 1, "none", Flat(now, 1), None, self._head)
+        if inputs.window == 1:
+            return Network((now, 0), 1, training.scaling, self.encoder(now, 1, **options), None, self._head)
+        sequence = self.encoder(past, inputs.window, **options)
+        snapshot = MLP(now, 1, **catalogue.SNAPSHOT) if inputs.snapshot else Flat(now, 1)
+        head = self._head
+        if self.job == "moves" and not now and getattr(sequence, "scores_classes", False):
+            head = partial(self._head, linear=False)
+        return Network((now, past), inputs.window, training.scaling, snapshot, sequence, head)
+
+    def tensors(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The network's two inputs. Trees come before it, and turn `now` into their scores."""
+        now = trees.scores(self.trees, batch.now) if self.trees else batch.now
+        return self._tensor(now), self._tensor(batch.past)
+
+    @torch.no_grad()
+    def answer(self, day: Day, queries: Queries, ask: Callable[[Tensor], Tensor]) -> np.ndarray:
+        """`ask(latent)` for each of a day's queries, of which there must be some."""
+        parts = batches(day, self.recipe.inputs, queries)
+        return np.concatenate([ask(self.network.latent(*self.tensors(batch))).cpu() for _, batch in parts])
+
+    def evaluations(self, samples: Samples) -> Iterator[pl.DataFrame]:
+        """The table of `evaluate`, in parts."""
+        for start in range(0, len(samples), TABLE_ROWS):
+            yield self.evaluation(samples, np.arange(start, min(start + TABLE_ROWS, len(samples))))
+
+    def evaluation(self, samples: Samples, numbers: np.ndarray) -> pl.DataFrame:
+        raise NotImplementedError
+
+    def tree_outputs(self) -> int:
+        raise NotImplementedError
+
+    def _outcomes(self, training: Samples) -> Any:
+        raise NotImplementedError
+
+    def _head(self, width: int, linear: bool = True) -> nn.Module:
+        raise NotImplementedError
+
+    def _labels(self, samples: Samples, numbers: np.ndarray) -> tuple[Tensor, ...]:
+        """What the head's likelihood takes after the latent."""
+        raise NotImplementedError
+
+    def _tree_objective(self, labels: tuple[Tensor, ...]) -> tuple[trees.Objective, Tensor]:
+        """The head's loss as a function of the trees' scores, and the weights that carry those into the head."""
+        raise NotImplementedError
+
+    def _learn(self, train: Samples, valid: Samples, report: Report, checkpoint: Path | None) -> list[Round]:
+        self.trees, self.network = None, self.build()
+        method = self.recipe.training.method
+        if method != "trees":
+            self._fit_scalers(train)
+        self.network.to(choose_device(self.device if method == "descent" else "cpu"))
+        self.network.head.start(*self._labels(train, train.choose(LABEL_SAMPLES)))
+        if method == "descent":
+            trainer = self.trainer(train)
+            self.network = trainer.fit(partial(self._validate, train, valid), report, checkpoint)
+            return trainer.history
+        return self._grow_trees(train, valid, report) if method == "trees" else []
+
+    def trainer(self, train: Samples) -> Trainer:
+        return Trainer(
+            self.network, self.recipe.training, partial(self._draw, train), batch_size(train.inputs)
+        )
+
+    def _draw(self, train: Samples, random: np.random.Generator, count: int) -> tuple[Tensor, ...]:
+        numbers = random.integers(len(train), size=count)
+        return *self.tensors(train.inputs_of(numbers)), *self._labels(train, numbers)
+
+    def _fit_scalers(self, train: Samples) -> None:
+        everything = self.recipe.training.scaling == "min-max"
+        parts = train.in_batches(train.choose(len(train) if everything else SCALING_SAMPLES))
+        if train.inputs.now_names:
+            self.network.scale_now.fit(torch.from_numpy(train.inputs_of(part).now) for part in parts)
+        if train.inputs.past_names:
+            # Every step of a window was the last step of an earlier one, but centred prices spread with age.
+            steps = [-1] if everything else [0, -1]
+            windows = (torch.from_numpy(train.inputs_of(part).past[:, steps]) for part in parts)
+            self.network.scale_past.fit(window.flatten(0, 1) for window in windows)
+
+    def _grow_trees(self, train: Samples, valid: Samples, report: Report) -> list[Round]:
+        problems = []
+        for samples, most in (train, trees.MOST_SAMPLES), (valid, 2 * STOPPING_SAMPLES):
+            numbers = samples.choose(most)
+            objective, weights = self._tree_objective(self._labels(samples, numbers))
+            problems.append(trees.Problem(samples.inputs_of(numbers).now, self.tree_outputs(), objective))
+        self.trees, history = trees.grow(problems[0], problems[1], self.recipe.training, report)
+        self.network.head.offsets.weight.data.copy_(weights)
+        return history
+
+    def _validate(self, train: Samples, valid: Samples, network: Network) -> float:
+        if isinstance(network.head, CoxHead):  # its loss leaves the baseline hazard open
+            numbers = train.choose(STOPPING_SAMPLES)
+            latent = torch.cat([latent for _, latent in self._latents(network, train, numbers)])
+            network.head.finish(latent, *self._labels(train, numbers))
+        return self._loss(network, valid, valid.choose(STOPPING_SAMPLES))
+
+    @torch.no_grad()
+    def _loss(self, network: Network, samples: Samples, numbers: np.ndarray) -> float:
+        parts = self._latents(network, samples, numbers)
+        likelihoods = (
+            network.head.log_likelihood(latent, *self._labels(samples, part)) for part, latent in parts
+        )
+        return -sum(float(each.double().sum()) for each in likelihoods) / len(numbers)
+
+    @torch.no_grad()
+    def _latents(
+        self, network: Network, samples: Samples, numbers: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, Tensor]]:
+        for part in samples.in_batches(numbers):
+            yield part, network.latent(*self.tensors(samples.inputs_of(part)))
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.network.scale_now.shift.device)
+
+
+def _percent(update: Callable[[float, str], None], share: float) -> None:
+    update(round(100 * share), "")

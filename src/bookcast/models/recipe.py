@@ -1,0 +1,84 @@
+"""A model's settings, resolved from its catalogue entry, a preset and the user's own."""
+
+from typing import Any, Literal, NamedTuple
+
+from pydantic import create_model
+
+from bookcast.datasets.targets import FillTarget, MoveTarget
+from bookcast.errors import BookcastError
+from bookcast.features.inputs import Inputs
+from bookcast.models import catalogue
+from bookcast.models.catalogue import Entry, Job, Values
+from bookcast.models.training import Training
+from bookcast.settings import Settings
+
+Preset = Literal["default", "paper"]
+
+
+class FillOutput(Settings):
+    head: Literal[tuple(catalogue.HEADS)] = "hazard"  # type: ignore[valid-type]
+
+
+class MoveOutput(Settings):
+    # How `predicted` is chosen. "rising" takes the class furthest above its share, which suits MCC.
+    guess: Literal["rising", "likeliest", "random"] = "rising"
+
+
+TARGETS: dict[Job, type[Settings]] = {"fills": FillTarget, "moves": MoveTarget}
+OUTPUTS: dict[Job, type[Settings]] = {"fills": FillOutput, "moves": MoveOutput}
+
+
+class Recipe(NamedTuple):
+    target: Any  # FillTarget or MoveTarget
+    inputs: Inputs
+    training: Training
+    output: Any  # FillOutput or MoveOutput
+    options: dict[str, Any]  # of the encoder
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting under its keyword: resolving these again gives this recipe, whatever the defaults."""
+        return {name: value for group in self for name, value in dict(group).items()}
+
+
+def setting_names(job: Job, entry: Entry) -> set[str]:
+    return {name for group in _groups(job, entry) for name in group.names()}
+
+
+def resolve(job: Job, name: str, preset: str, own: Values, shared: Values) -> Recipe:
+    """`own` settings must all suit the model. Those `shared` by a study apply where they do."""
+    entry = catalogue.look_up(name, job)
+    known = setting_names(job, entry)
+    for key, value in own.items():
+        if key not in known:
+            raise BookcastError(f"{name} has no setting {key!r}; choose from {', '.join(sorted(known))}")
+        if key in entry.fixed and entry.fixed[key] != (tuple(value) if isinstance(value, list) else value):
+            raise BookcastError(f"{name} always has {key} = {entry.fixed[key]!r}; choose another model")
+    values = {"for_orders": job == "fills", **entry.defaults, **_preset(job, name, preset)}
+    if values.get("window", 1) == 1:
+        shared = {key: value for key, value in shared.items() if key != "window"}
+    values |= {**shared, **own, **entry.fixed}
+    groups = [
+        group(**{key: values[key] for key in group.names() if key in values}) for group in _groups(job, entry)
+    ]
+    target, inputs, training, output, options = groups
+    return Recipe(target, inputs, training, output, dict(options))  # type: ignore[arg-type]
+
+
+def _preset(job: Job, name: str, preset: str) -> Values:
+    if preset == "default":
+        return {}
+    if preset != "paper":
+        raise BookcastError(f"there is no preset {preset!r}; choose default or paper")
+    single = catalogue.PAPER_SINGLES.get((job, name), {})
+    return {**catalogue.PAPER_TARGETS[job], **catalogue.PAPER_MODELS[job], **single}
+
+
+def _groups(job: Job, entry: Entry) -> tuple[type[Settings], ...]:
+    """An encoder's keyword that has the name of another setting keeps its default."""
+    groups = TARGETS[job], Inputs, Training, OUTPUTS[job]
+    fields: dict[str, Any] = {
+        name: (catalogue.OPTION_TYPES[type(default)], default)
+        for name, default in entry.options().items()
+        if not any(name in group.names() for group in groups)
+    }
+    return *groups, create_model("Options", __base__=Settings, **fields)

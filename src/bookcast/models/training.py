@@ -1,0 +1,157 @@
+"""The training loop: AdamW on random batches, an average of the weights, and early stopping."""
+
+import copy
+import json
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from pydantic import Field
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from bookcast.errors import BookcastError
+from bookcast.files import staged
+from bookcast.networks.network import Network
+from bookcast.settings import Settings
+
+SHORTEST_ROUND = 100  # steps between validations
+ROUND_GROWTH = 0.15  # a round is this share of the steps so far, so validation costs ever less
+LONGEST_ROUND = 4_000
+AVERAGE_EVERY = 5  # steps
+
+
+class Training(Settings):
+    method: Literal["descent", "trees", "sag", "none"] = "descent"
+    scaling: Literal["standard", "min-max"] = "standard"
+    steps: int = Field(20_000, ge=1)  # at most: batches, or rounds of boosting
+    batch: int = Field(256, ge=2, le=65_536)
+    learning_rate: float = Field(1e-3, gt=0)
+    weight_decay: float = Field(0.1, ge=0)
+    average: int = Field(200, ge=0)  # steps that the average of the weights remembers at least; 0 for none
+    patience: int = Field(5, ge=0)  # rounds without a better validation loss; 0 keeps the last weights
+    max_samples: int = Field(4_000_000, ge=0)  # in each part of the split; 0 for all
+    seed: int = Field(0, ge=0, lt=2**31)
+
+
+class Round(NamedTuple):
+    step: int
+    training_loss: float
+    validation_loss: float
+
+
+Draw = Callable[[np.random.Generator, int], tuple[Tensor, ...]]  # `now`, `past` and the labels of n samples
+Report = Callable[[float], None]  # the share of the steps that is done
+
+
+class Trainer:
+    """Each round seeds itself, so that training continued from a checkpoint ends with the same weights."""
+
+    def __init__(self, network: Network, training: Training, draw: Draw, block: int) -> None:
+        """`block` is about how many samples to draw at once."""
+        self.training, self.draw, self.block = training, draw, max(block // training.batch, 1)
+        self.network = network
+        self.average = copy.deepcopy(network) if training.average else network
+        self.best = copy.deepcopy(network)
+        self.optimiser = torch.optim.AdamW(
+            network.parameters(), training.learning_rate, weight_decay=training.weight_decay, fused=True
+        )
+        self.history: list[Round] = []
+
+    def fit(self, validate: Callable[[Network], float], report: Report, checkpoint: Path | None) -> Network:
+        if checkpoint and checkpoint.exists():
+            self._resume(checkpoint)
+        while not self._finished():
+            start = self.history[-1].step if self.history else 0
+            length = min(max(SHORTEST_ROUND, round(ROUND_GROWTH * start)), LONGEST_ROUND)
+            stop = min(start + length, self.training.steps)
+            loss = self.run(start, stop)
+            self.history.append(Round(stop, loss, validate(self.average.eval())))
+            if not all(map(math.isfinite, self.history[-1])):
+                raise BookcastError(f"the loss is not finite at step {stop}; lower the learning rate")
+            if self._stale_rounds() == 0 or not self.training.patience:
+                self.best.load_state_dict(self.average.state_dict())
+            if checkpoint:
+                self._save(checkpoint)
+            report(stop / self.training.steps)
+        return self.best.eval()
+
+    def run(self, start: int, stop: int) -> float:
+        """Take the steps from `start` to `stop`, and return their mean loss."""
+        network, losses = self.network.train(), []
+        memory = max(self.training.average, ROUND_GROWTH * start)
+        update_average = get_ema_multi_avg_fn(1 - AVERAGE_EVERY / max(memory, AVERAGE_EVERY))
+        weights, averaged = list(network.parameters()), list(self.average.parameters())
+        random = np.random.default_rng([self.training.seed, start])
+        torch.manual_seed(random.integers(2**63))
+        for step, (now, past, *labels) in enumerate(self._batches(random, stop - start), start + 1):
+            loss = network.head.loss(network.encode(now, past), *labels)
+            self.optimiser.zero_grad()
+            loss.backward()
+            self.optimiser.step()
+            losses.append(loss.detach())
+            if self.training.average and (step % AVERAGE_EVERY == 0 or step == stop):
+                update_average(averaged, weights, None)
+        for kept, buffer in zip(self.average.buffers(), network.buffers(), strict=True):
+            kept.copy_(buffer)  # such as a batch norm's statistics
+        return float(torch.stack(losses).mean())
+
+    def _batches(self, random: np.random.Generator, count: int) -> Iterator[tuple[Tensor, ...]]:
+        """Drawing and scaling many batches at once spreads the cost of the calls."""
+        size = self.training.batch
+        for done in range(0, count, self.block):
+            now, past, *labels = self.draw(random, min(self.block, count - done) * size)
+            yield from zip(*(x.split(size) for x in (*self.network.scaled(now, past), *labels)), strict=True)
+
+    def _stale_rounds(self) -> int:
+        return len(self.history) - 1 - int(np.argmin([each.validation_loss for each in self.history]))
+
+    def _finished(self) -> bool:
+        return bool(self.history) and (
+            self.history[-1].step >= self.training.steps or 0 < self.training.patience <= self._stale_rounds()
+        )
+
+    def _networks(self) -> nn.Module:
+        return nn.ModuleDict({"network": self.network, "average": self.average, "best": self.best})
+
+    def _save(self, path: Path) -> None:
+        tensors = dict(self._networks().state_dict())
+        for index, state in self.optimiser.state_dict()["state"].items():
+            tensors |= {f"{index}/{name}": value for name, value in state.items()}
+        with staged(path) as scratch:
+            scratch.write_bytes(save(portable(tensors), {"history": json.dumps(self.history)}))
+
+    def _resume(self, path: Path) -> None:
+        try:
+            with safe_open(path, "pt") as file:
+                history, tensors = file.metadata()["history"], {k: file.get_tensor(k) for k in file.keys()}  # noqa: SIM118
+        except SafetensorError:
+            return  # starting again ends in the same place
+        state: dict[int, dict[str, Tensor]] = {}
+        for key in [key for key in tensors if "/" in key]:
+            index, name = key.split("/")
+            state.setdefault(int(index), {})[name] = tensors.pop(key)
+        self._networks().load_state_dict(tensors)
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
+        self.history = [Round(*each) for each in json.loads(history)]
+
+
+def portable(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Copies that safetensors accepts: on the host, contiguous, and sharing no memory."""
+    return {
+        name: x.detach().cpu().clone(memory_format=torch.contiguous_format) for name, x in tensors.items()
+    }
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.zeros(1, dtype=torch.float64, device=name).device
+    except (RuntimeError, AssertionError, TypeError, ImportError):
+        raise BookcastError(f"the device {name!r} cannot be used here; try auto, cpu or cuda") from None
