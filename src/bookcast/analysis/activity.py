@@ -92,8 +92,10 @@ def signals(day: Day, trades: np.ndarray) -> pl.DataFrame:
 
 
 def _execution_rows(day: Day) -> np.ndarray:
-    kind = day.messages.kind if day.messages else np.empty(0)
-    return np.flatnonzero((kind == Kind.EXECUTE.value) | (kind == Kind.HIDDEN.value))
+    if day.messages is None:
+        return np.empty(0, np.int64)
+    kind = day.messages.kind
+    return np.flatnonzero(((kind == Kind.EXECUTE.value) | (kind == Kind.HIDDEN.value)) & day.trading)
 
 
 def _samples_after(day: Day, trades: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from bookcast.labels.orders import Outcome
 from bookcast.market.assemble import CROSSED
 from bookcast.market.day import Day
 from bookcast.market.days import Days
-from bookcast.market.engine import ODDITIES, Effect
+from bookcast.market.orders import ODDITIES, Effect
 from bookcast.market.simulator import is_simulated
 from bookcast.progress import track
 from bookcast.units import SECOND
@@ -27,6 +27,7 @@ from bookcast.units import SECOND
 UNKNOWN = ODDITIES[Effect.UNKNOWN_ID]
 MANY_LOST = 0.1  # of the orders
 FEW_SAMPLES = 0.5  # of the moments within the hours
+FEW_TRADES = 200  # of a symbol
 NAMED = 8  # symbols in one note
 
 
@@ -73,7 +74,7 @@ def survey(days: Days) -> Description:
         sums = pl.DataFrame(activity(day, edges, trades) | waited.stretches)
         stretches.add([sums.with_columns(symbol=pl.lit(day.symbol), clock=_clock(day, edges[:-1]))])
         counts.add(waited.counts)
-        quality.append(_quality(day, waited.counts))
+        quality.append(_quality(day, int(sums["trades"].sum()), waited.counts))
         if len(openings.get(day.symbol, ())) == 0:
             openings[day.symbol] = signals(day, trades)
 
@@ -114,10 +115,11 @@ def _intraday(sums: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _quality(day: Day, counts: list[pl.DataFrame]) -> dict[str, object]:
+def _quality(day: Day, trades: int, counts: list[pl.DataFrame]) -> dict[str, object]:
     first, stop = np.searchsorted(day.time, day.hours)
     real = [part.filter(group=waits.ALL, unit="seconds") for part in counts]
     silence = np.diff(day.time[first:stop], prepend=day.hours[0], append=day.hours[1]).max()
+    trading = day.trading[max(first - 1, 0) : stop]
     others = {what: count for what, count in day.counts.items() if what not in (UNKNOWN, CROSSED)}
     return {
         "symbol": day.symbol,
@@ -129,18 +131,15 @@ def _quality(day: Day, counts: list[pl.DataFrame]) -> dict[str, object]:
         "has_clock": day.zone is not None,
         "moments": int(np.count_nonzero(day.moment[first:stop])),
         "samples": len(day.sample_rows),
+        "trades": trades,
         "orders": sum(part["orders"].sum() for part in real),
         "lost": sum(part.filter(outcome=Outcome.LOST)["orders"].sum() for part in real),
         "unknown_ids": day.counts.get(UNKNOWN, 0),
-        "halts": int(np.count_nonzero(day.trading[:-1] & ~day.trading[1:] & _within_hours(day)[1:])),
+        "halts": int(np.count_nonzero(trading[:-1] & ~trading[1:])),
         "crossed": day.counts.get(CROSSED, 0),
         "longest_silence": float(silence / SECOND) if day.zone else None,
         "other": "; ".join(f"{count:,} {what}" for what, count in others.items()),
     }
-
-
-def _within_hours(day: Day) -> np.ndarray:
-    return (day.time >= day.hours[0]) & (day.time < day.hours[1])
 
 
 def _notes(quality: pl.DataFrame) -> list[str]:
@@ -150,6 +149,9 @@ def _notes(quality: pl.DataFrame) -> list[str]:
         "books without messages, which show neither trades nor fills.": ~pl.col("has_messages"),
         "no clock, so every row has the same weight, and nothing is timed.": ~pl.col("has_clock"),
         "no orders were added in open trading within the hours.": labelled & (pl.col("orders") == 0),
+        f"fewer than {FEW_TRADES} trades in all, so the fill statistics are rough.": (
+            labelled & (pl.col("trades").sum().over("symbol") < FEW_TRADES)
+        ),
         "most moments within the hours are halted, crossed or one-sided, and so are no samples.": (
             pl.col("samples") <= FEW_SAMPLES * pl.col("moments")
         ),
