@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from baycomp import two_on_single
 
-from bookcast.scores.comparison import compare, rank
+from bookcast.scores.comparison import compare, groups, rank
 
 
 def autocorrelated(series, folds, lag_one):
@@ -27,7 +27,7 @@ def test_the_papers_protocol_matches_baycomp(folds):
 
 @pytest.mark.parametrize("folds", [20, 50])
 def test_the_default_covers_95_percent_where_the_papers_protocol_does_not(folds):
-    draws = autocorrelated(2000, folds, lag_one=0.6)
+    draws = autocorrelated(3000, folds, lag_one=0.6)
     assert coverage(draws, paper=False) == pytest.approx(0.95, abs=0.02)
     assert coverage(draws, paper=True) < 0.86
 
@@ -61,3 +61,9 @@ def test_a_tier_ends_where_its_leader_wins_even_if_neighbours_are_equivalent():
     assert ranking.tiers == [["a", "b"], ["c"], ["d"]]
     assert ranking.pairs["b", "c"].verdict == "equivalent"
     assert ranking.pairs["d", "a"].verdict == "worse"
+
+
+def test_a_group_shares_a_tier_in_every_ranking():
+    scores = [{"a": 0.3, "b": 0.3, "c": 0.3, "d": 0.0}, {"a": 0.2, "b": 0.5, "c": 0.5, "d": 0.2}]
+    rankings = [rank({model: np.full(8, mean) for model, mean in each.items()}, 0.03) for each in scores]
+    assert groups(rankings) == [["b", "c"], ["a"], ["d"]]

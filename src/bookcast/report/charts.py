@@ -1,6 +1,7 @@
 """Single panels of the figures in a study's report."""
 
-from collections.abc import Mapping, Sequence
+import textwrap
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,18 +16,24 @@ from bookcast.scores.brier import Calibration
 from bookcast.scores.comparison import Ranking
 
 Style = Mapping[str, Any]
+NAME_WIDTH = 40  # characters in one line of a label
 VERDICTS = {"better": "#7db8dc", "equivalent": "#a9dcc9", "worse": "#f0b083", "undecided": FAINT}
 
 
-def list_height(rows: int) -> float:
-    """Inches for a panel that lists `rows` names."""
-    return max(1.9, 0.7 + 0.21 * rows)
+def wrapped(name: str) -> str:
+    return textwrap.fill(name, NAME_WIDTH, break_on_hyphens=False)
+
+
+def list_height(names: Collection[str]) -> float:
+    """Inches for a panel that lists `names`."""
+    lines = max(wrapped(name).count("\n") + 1 for name in names)
+    return max(1.9, 0.7 + (0.08 + 0.13 * lines) * len(names))
 
 
 def few_ticks(axes: Axes, *which: str) -> None:
     """Ticks take most of the time that a figure costs."""
     for name in which:
-        getattr(axes, f"{name}axis").set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        getattr(axes, f"{name}axis").set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
 
 
 def forest(
@@ -46,7 +53,7 @@ def forest(
         colour = styles[label]["color"]
         axes.hlines(place, low, high, color=colour, linewidth=1.2)
         axes.plot(value, place, "o", color=colour, label=label)
-    axes.set_yticks(range(len(names)), names)
+    axes.set_yticks(range(len(names)), map(wrapped, names))
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.yaxis.grid(False)
     few_ticks(axes, "x")
@@ -65,8 +72,10 @@ def verdicts(axes: Axes, models: Sequence[str], ranking: Ranking, numbers: bool)
     for word, colour in VERDICTS.items():
         axes.plot([], [], "s", color=colour, markersize=9, label=word)
     counted = [str(number) for number in range(1, len(models) + 1)]
-    axes.set_xticks(range(len(models)), counted)
-    axes.set_yticks(range(len(models)), [f"{model}  {n}" for model, n in zip(models, counted, strict=True)])
+    axes.set_xticks(range(len(models)), counted, fontsize=7)
+    axes.set_yticks(
+        range(len(models)), [f"{wrapped(model)}  {n}" for model, n in zip(models, counted, strict=True)]
+    )
     axes.set(xlim=(edges[0], edges[-1]), ylim=(edges[-1], edges[0]), frame_on=False, xlabel="against model")
     axes.tick_params(length=0)
     axes.grid(False)
@@ -125,7 +134,9 @@ def bands(axes: Axes, groups: Sequence[Sequence[str]]) -> None:
         shade = 0.45 - 0.37 * index / max(len(groups) - 1, 1)
         axes.axhspan(line, line + len(names) + 0.3, color=COLOURS[0], alpha=shade, linewidth=0)
         for place, name in enumerate(names):
-            axes.text(0.5, line + place + 0.65, name, ha="center", va="center", color=INK, fontsize=8.5)
+            axes.text(
+                0.5, line + place + 0.65, wrapped(name), ha="center", va="center", color=INK, fontsize=8.5
+            )
         line += len(names) + 0.5
     axes.set(xlim=(0, 1), ylim=(max(line, 1), 0))
     axes.set_axis_off()

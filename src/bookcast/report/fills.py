@@ -60,10 +60,10 @@ def _result(study: FillStudy) -> None:
             )
     study.findings(rows, "gain", "a gain of {} nats an order")
     page.text(
-        f"Gain is the RCLL of {study.baseline}, which has no inputs, less the model's; RCLL is the mean negative"
-        " right-censored log-likelihood, with time in seconds. Moments are the instants at which the book"
-        " changes, and clock times are drawn at random. Many orders end on the same trade, so the blocks and"
-        " the distinct fills tell how much evidence there is, and the number of orders does not."
+        f"Gain is the RCLL of {study.baseline}, which has no inputs, less the model's; RCLL is the mean"
+        " negative right-censored log-likelihood, with time in seconds. Moments are the instants at which the"
+        " book changes, and clock times are drawn at random. Many orders end on the same trade, so the blocks"
+        " and the distinct fills tell how much evidence there is, and the number of orders does not."
     )
     study.forest("gain", f"Gain over {study.baseline}", "gain (nats an order)")
 
@@ -109,7 +109,7 @@ def _across_symbols(study: FillStudy, scores: pl.DataFrame, at: str, reference: 
         f"Improvement in RCLL over {reference} {AT_WORDS[at]}, in percent. Unlike gain, this depends on"
         " the unit of time."
     )
-    percent = percent.with_columns(pl.mean_horizontal(pl.exclude("model")).alias("average of symbols"))
+    percent = percent.with_columns(pl.mean_horizontal(pl.exclude("model")).alias("on average"))
     study.page.table(f"improvement {at}", percent, caption, digits=2, bold=bold, folded=folded)
 
 
@@ -133,7 +133,9 @@ def _curves(study: FillStudy, competing: bool) -> None:
     for axes, curves in study.panels("calibration", "Calibration of the selected model", caption, items):
         lines = {f"within {spell_seconds(seconds(time))}": bins for time, bins in curves.calibration.items()}
         charts.reliability(axes, lines)
-    study.page.attach("calibration", study.stack(_calibration_table), "The tenths of every model.")
+    study.page.attach(
+        "calibration", study.stack(map(_calibration_table, study.results)), "The tenths of every model."
+    )
 
     caption = "Orders that span the selected model's range. A dot marks the time at which an order filled."
     firsts = [pairs[0] for pairs in grouped(chosen, lambda pair: pair[0].symbol).values()]
@@ -167,7 +169,7 @@ def _strata(study: FillStudy) -> None:
     study.page.section("By spread, queue and time of day")
     title, styles = "Gain of the selected model in each third", line_styles(map(study.spell, study.settings))
     caption = "Each variable cuts the orders into thirds, as far as ties allow. Bars are 95% intervals."
-    layout = {"height": charts.list_height(9), "columns": 2}
+    layout = {"height": 2.6, "columns": 2}
     for axes, results in study.panels("strata", title, caption, study.symbols, **layout):
         series = {
             study.spell(result.setting): result.by_stratum.filter(
@@ -179,5 +181,7 @@ def _strata(study: FillStudy) -> None:
         charts.forest(axes, names or [""], series, "name", "gain", styles)
         axes.set_xlabel("gain (nats an order)")
     study.detail(
-        "strata", study.stack(lambda result: result.by_stratum), "Every score of every model in each third."
+        "strata",
+        study.stack(result.by_stratum for result in study.results),
+        "Every score of every model in each third.",
     )

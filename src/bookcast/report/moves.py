@@ -12,7 +12,7 @@ from bookcast.report import charts
 from bookcast.report.study import Study, against_zero, grouped
 from bookcast.report.style import COLOURS, GREY, spell_seconds
 from bookcast.scores.classes import CLASSES
-from bookcast.scores.comparison import Ranking
+from bookcast.scores.comparison import Ranking, groups
 from bookcast.scores.moves import MoveScores
 from bookcast.units import SECOND
 
@@ -95,10 +95,10 @@ def _result(study: MoveStudy) -> None:
     study.findings(rows, "mcc", "an MCC of {}")
     _warn_of_unused_classes(study)
     study.page.text(
-        "MCC is the Matthews correlation of predicted and true classes: 0 for any guess that ignores the book."
-        " Gain is the log loss of the training period's class shares less the model's, in nats. Neighbouring"
-        " labels end on the same price changes, so the blocks and those changes tell how much evidence there is,"
-        " and the number of rows does not."
+        "MCC is the Matthews correlation of predicted and true classes: 0 for any guess that ignores the"
+        " book. Gain is the log loss of the training period's class shares less the model's, in nats."
+        " Neighbouring labels end on the same price changes, so the blocks and those ends tell how much"
+        " evidence there is, and the number of rows does not."
     )
     study.forest("mcc", "Matthews correlation", "MCC")
 
@@ -124,7 +124,7 @@ def _scores(study: MoveStudy) -> None:
     for result in study.results:
         table = result.overall.select(list(HEADINGS)).rename(HEADINGS).fill_nan(None)
         table = table.transpose(
-            include_header=True, header_name="score", column_names=result.overall["model"]
+            include_header=True, header_name="test score", column_names=result.overall["model"]
         )
         caption = f"{study.title(result)}. Every score; their intervals are in scores.csv."
         name = f"all scores {result.symbol} {result.setting}"
@@ -152,7 +152,7 @@ def _classes(study: MoveStudy, classes: Mapping[tuple[str, str], Classes]) -> No
         axes.set_ylabel("share of rows (%)")
         axes.xaxis.grid(False)
         charts.few_ticks(axes, "y")
-    table = study.stack(lambda result: _class_table(result, classes[result.symbol, result.setting]))
+    table = study.stack(_class_table(each, classes[each.symbol, each.setting]) for each in study.results)
     study.detail("class shares", table, "The classes, their edges and their shares.")
 
     caption = "Each class against the rest, in bins of 0.04. Bins with under 0.2% of the rows are left out."
@@ -179,15 +179,12 @@ def _class_table(result: MoveScores, classes: Classes) -> pl.DataFrame:
 
 
 def _groups(study: MoveStudy, rankings: Sequence[Sequence[Ranking]]) -> None:
-    """Models that no test sets apart: they share a tier on both scores at every horizon."""
     tests = grouped(zip(study.results, *rankings, strict=True), lambda test: test[0].symbol)
     items = {symbol: [ranking for _, *each in own for ranking in each] for symbol, own in tests.items()}
     caption = (
-        "A band holds models that share a tier on MCC and on weighted F-measure at every horizon, because they"
-        " are equivalent or the test is undecided. Darker is better."
+        "A band holds models that share a tier on MCC and on weighted F-measure at every horizon, because"
+        " they are equivalent or the test is undecided. Darker is better."
     )
-    height = charts.list_height(len(study.styles))
+    height = charts.list_height(study.styles)
     for axes, own in study.panels("groups", "Groups of models", caption, items, height=height):
-        ranked = [model for model in own[0].means if all(model in ranking.means for ranking in own)]
-        groups = grouped(ranked, lambda model, own=own: tuple(ranking.tier(model) for ranking in own))  # type: ignore[misc]
-        charts.bands(axes, [groups[tiers] for tiers in sorted(groups, key=sum)])
+        charts.bands(axes, groups(own))

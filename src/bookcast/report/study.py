@@ -23,6 +23,7 @@ CLAIMS = {
     "better": "beats {} in the test period, with {}",
     "worse": "is worse than {} in the test period, with {}",
     "not clear": "cannot be told from {} in the test period, with {}",
+    "no score": "has no finite score against {0} in the test period",
     "too little data": "has {1} in a test period too short to say whether it beats {0}",
 }
 
@@ -62,7 +63,7 @@ class Study(Generic[Result]):
 
     @property
     def styles(self) -> dict[str, dict[str, Any]]:
-        return line_styles(dict.fromkeys(self.stack(lambda result: result.overall.select("model"))["model"]))
+        return line_styles(dict.fromkeys(model for each in self.results for model in each.overall["model"]))
 
     def title(self, result: Result) -> str:
         return f"{result.symbol}, {self.spell(result.setting)}"
@@ -72,16 +73,16 @@ class Study(Generic[Result]):
         model = self.selected.get((result.symbol, result.setting))
         return model if model in result.overall["model"].to_list() else None
 
-    def stack(self, table: Callable[[Result], pl.DataFrame]) -> pl.DataFrame:
-        """A table of each result, one under another, with columns that tell them apart."""
+    def stack(self, tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
+        """A table for each result, one under another, with columns that tell them apart."""
         return pl.concat(
             [
-                table(result).select(
+                table.select(
                     pl.lit(result.symbol).alias("symbol"),
                     pl.lit(result.setting).alias(self.setting),
                     pl.all(),
                 )
-                for result in self.results
+                for result, table in zip(self.results, tables, strict=True)
             ],
             how="diagonal_relaxed",
         ).fill_nan(None)
@@ -89,9 +90,8 @@ class Study(Generic[Result]):
     def overall(self) -> pl.DataFrame:
         """A row per result and model."""
         return self.stack(
-            lambda result: result.overall.with_columns(
-                selected=pl.col("model").eq_missing(self.choice(result))
-            )
+            result.overall.with_columns(selected=pl.col("model").eq_missing(self.choice(result)))
+            for result in self.results
         )
 
     def panels(
@@ -126,7 +126,8 @@ class Study(Generic[Result]):
         if len(rows) > MOST_SENTENCES:
             wins = sum(row["verdict"] == "better" for row in rows)
             self.page.finding(
-                f"Validation selected {models}. It beats {self.baseline} in {wins} of the {len(rows)} tests below."
+                f"Validation selected {models}. That choice beats {self.baseline} in {wins} of the"
+                f" {len(rows)} tests below."
             )
         for row in rows if len(rows) <= MOST_SENTENCES else []:
             claim = CLAIMS[row["verdict"]].format(self.baseline, phrase.format(spell_score(row, score)))
@@ -155,7 +156,7 @@ class Study(Generic[Result]):
     def forest(self, score: str, title: str, label: str) -> None:
         models = list(self.styles)
         caption = "Test period. Bars are 95% intervals from a bootstrap over blocks."
-        height = charts.list_height(len(models))
+        height = charts.list_height(models)
         for axes, results in self.panels(score, title, caption, self.symbols, height=height, sharey=True):
             series = {self.spell(result.setting): result.overall for result in results}
             charts.forest(axes, models, series, "model", score, line_styles(map(self.spell, self.settings)))
@@ -169,8 +170,8 @@ class Study(Generic[Result]):
                 span = spell_seconds(period.span) if period.has_clock else f"{period.span:,.0f} rows"
                 self.page.notes.append(
                     f"{self.title(result)}: the test period is too short for this horizon, so there are no"
-                    f" intervals. A label usually spans {span} and a block needs {SPANS_PER_STRETCH} such spans;"
-                    f" an interval needs {FEWEST_BLOCKS} blocks, and the period holds {blocks}."
+                    f" intervals. A label usually spans {span}, a block needs {SPANS_PER_STRETCH} such spans,"
+                    f" and an interval needs {FEWEST_BLOCKS} blocks; the period holds {blocks}."
                     " Add data or shorten the horizon."
                 )
             for model in result.overall.filter(~pl.col(score).is_finite())["model"]:
@@ -183,10 +184,10 @@ class Study(Generic[Result]):
         """Tiers and pairs. `rankings` holds one for each result, by the name of the score."""
         self.page.section("Comparison")
         self.page.text(
-            f"A Bayesian correlated t-test compares each pair of models over the folds. A difference below {rope}"
-            f" does not matter. A verdict needs a probability of {SURE} and {FEWEST_FOLDS} folds that count as"
-            " independent; else it is undecided. A new tier opens at the first model that the leader of the"
-            " tier before beats, so models in one tier are not thereby shown to be equivalent."
+            "A Bayesian correlated t-test compares each pair of models over the folds. A difference below"
+            f" {rope} does not matter. A verdict needs a probability of {SURE} and {FEWEST_FOLDS} folds that"
+            " count as independent; else it is undecided. A tier ends at the first model that its leader"
+            " beats, so models in one tier may be undecided rather than equivalent."
         )
         titles = [self.title(result) for result in self.results]
         for score, each in rankings.items():
@@ -194,14 +195,14 @@ class Study(Generic[Result]):
         score, leading = next(iter(rankings.items()))
         models = list(self.styles)
         caption = "Each cell is the row's model less the column's, averaged over the folds."
-        layout = {"height": charts.list_height(len(models)) + 0.3, "sharey": True}
+        layout = {"height": charts.list_height(models) + 0.3, "sharey": True}
         items = dict(zip(titles, leading, strict=True))
         for axes, ranking in self.panels("pairs", f"Pairwise verdicts on {score}", caption, items, **layout):
             charts.verdicts(axes, models, ranking, numbers=len(models) * min(len(items), 3) <= 15)
         for score, each in rankings.items():
-            pairs = dict(zip(titles, map(_pairs, each), strict=True))
-            table = self.stack(lambda result, pairs=pairs: pairs[self.title(result)])  # type: ignore[misc]
-            self.detail(f"pairs {score}", table, f"The test of every pair on {score}.")
+            self.detail(
+                f"pairs {score}", self.stack(map(_pairs, each)), f"The test of every pair on {score}."
+            )
 
     def _tiers(self, score: str, rankings: Mapping[str, Ranking]) -> None:
         rows = [
@@ -209,12 +210,12 @@ class Study(Generic[Result]):
             for title, ranking in rankings.items()
             for number, tier in enumerate(ranking.tiers, 1)
         ]
-        table = pl.DataFrame(rows, ["test", "folds", "tier", "models"], orient="row")
-        self.page.table(f"tiers {score}", table, f"Tiers by {score}, best first.")
+        table = pl.DataFrame(rows, {"test": str, "folds": int, "tier": int, "models": str}, orient="row")
+        self.page.table(f"tiers {score}", table, f"Tiers by {score}, best first.", folded=len(table) > 30)
 
     def folds(self) -> None:
-        self.detail("folds", self.stack(lambda result: result.by_fold), "Scores in each fold.")
-        steps = self.stack(lambda result: result.by_step)
+        self.detail("folds", self.stack(result.by_fold for result in self.results), "Scores in each fold.")
+        steps = self.stack(result.by_step for result in self.results)
         if steps["step"].n_unique() > 1:
             self.detail("walk forward", steps, "Scores in each step of the walk-forward study.")
 
@@ -230,7 +231,7 @@ class Study(Generic[Result]):
         alone = table["for"].n_unique() == 1
         self.page.table("training", table.drop("for") if alone else table, caption, folded=len(table) > 15)
         curves = grouped((fit for fit in fits if len(fit.history) > 1), lambda fit: fit.where)
-        caption = "Loss on validation data (heavy) and on training data (faint), with a line for each job."
+        caption = "Loss on validation data (heavy) and on training data (faint), for each seed and step."
         styles = line_styles(dict.fromkeys([*self.styles, *(fit.model for fit in fits)]))
         for axes, own in self.panels("learning", "Learning curves", caption, curves):
             charts.learning(axes, [(np.array(fit.history, float), styles[fit.model]) for fit in own])
@@ -268,6 +269,8 @@ def spelled(frame: pl.DataFrame) -> pl.DataFrame:
 
 def against_zero(row: Row, score: str) -> str:
     """What the interval of a gain says, in a word or two."""
+    if not np.isfinite(row[score]):
+        return "no score"
     if not np.isfinite(row[f"{score}_low"]):
         return "too little data"
     return "better" if row[f"{score}_low"] > 0 else "worse" if row[f"{score}_high"] < 0 else "not clear"

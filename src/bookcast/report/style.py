@@ -20,6 +20,7 @@ INK, GREY, FAINT = "#1c2430", "#78828f", "#e4e8ed"
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#8c6d31"]
 DASHES = ["-", "--", "-.", ":"]
 WIDTH = 9.0  # inches; the page's column
+LEGEND_LINE = 0.18  # inches
 STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.edgecolor": GREY,
@@ -105,6 +106,7 @@ def legend_below(figure: Figure) -> None:
             labelled.setdefault(label, artist)
     if labelled:
         columns = max(1, int(figure.get_figwidth() * 13) // (max(map(len, labelled)) + 8))
+        figure.set_figheight(figure.get_figheight() + LEGEND_LINE * ((len(labelled) - 1) // columns))
         # Labels are set afterwards because matplotlib drops any that starts with an underscore.
         legend = figure.legend(
             labelled.values(), ["-"] * len(labelled), loc="outside lower center", ncols=columns

@@ -16,8 +16,8 @@ BINS = 10
 def brier(duration: np.ndarray, cause: np.ndarray, curves: np.ndarray, times: np.ndarray) -> np.ndarray:
     """The mean squared error of `curves` (order, time), the fill probabilities at the rising `times`.
 
-    Orders whose outcome is known stand in for the censored ones, with inverse Kaplan-Meier weights (Graf et al.
-    1999). That assumes censoring which is independent of the inputs; otherwise the score is not proper.
+    Orders whose outcome is known stand in for the censored ones, with inverse Kaplan-Meier weights (Graf et
+    al. 1999). That assumes censoring which is independent of the inputs; otherwise the score is not proper.
     NaN at a time to which no order that was still open has been followed.
     """
     if not len(duration):
@@ -70,7 +70,7 @@ class Calibration(NamedTuple):
 
 
 def calibration(duration: np.ndarray, cause: np.ndarray, probability: np.ndarray, time: float) -> Calibration:
-    """The `probability` of a fill by `time` against what happened, in deciles. Equal probabilities share a bin."""
+    """The `probability` of a fill by `time` against what happened, in deciles. Ties share a bin."""
     edges = np.quantile(probability, np.arange(1, BINS) / BINS) if len(probability) else np.empty(0)
     decile = np.searchsorted(edges, probability)
     bins = [np.flatnonzero(decile == number) for number in np.unique(decile)]

@@ -1,6 +1,6 @@
-"""The Bayesian correlated t-test (Benavoli et al. 2017) for each pair of models, and the tiers that follow."""
+"""The Bayesian correlated t-test (Benavoli et al. 2017) for each pair of models, and the models' tiers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from typing import NamedTuple
@@ -41,8 +41,8 @@ def compare(differences: np.ndarray, rope: float, paper: bool = False) -> Compar
     if folds < 2 or not np.isfinite(mean):
         return Comparison(mean, np.nan, np.nan, np.nan, np.nan, np.nan, float(folds))
     if np.ptp(differences) == 0:
-        chances = mean > rope, abs(mean) <= rope, mean < -rope
-        return Comparison(mean, mean, mean, *map(float, chances), float(folds))  # type: ignore[call-arg]
+        better, worse = float(mean > rope), float(mean < -rope)
+        return Comparison(mean, mean, mean, better, 1 - better - worse, worse, float(folds))
     centred = differences - mean
     squares = centred @ centred
     variance = (1 / folds + 1 / (folds - 1)) * squares / (folds - 1)
@@ -50,8 +50,9 @@ def compare(differences: np.ndarray, rope: float, paper: bool = False) -> Compar
     if not paper:
         lag_one = centred[1:] @ centred[:-1] / squares
         effective = _effective_folds(folds, lag_one)
-        # A short series understates its autocorrelation (Kendall 1954) and, through that, its variance.
-        freedom = max(_effective_folds(folds, lag_one + (1 + 3 * lag_one) / folds) - 1, 1)
+        # A short series understates its autocorrelation a, by about (1 + 4a) / n, and so its variance too.
+        # One more 1 / n allows for the error of that estimate: simulations then cover 95%.
+        freedom = max(_effective_folds(folds, lag_one + (2 + 4 * lag_one) / folds) - 1, 1)
         variance = max(variance, squares / folds / freedom, squares / (folds - 1) / effective)
     scale = float(np.sqrt(variance))
     worse, better = stdtr(freedom, [(-rope - mean) / scale, (mean - rope) / scale]).tolist()
@@ -76,7 +77,7 @@ class Ranking:
 
 
 def rank(scores: Mapping[str, np.ndarray], rope: float, paper: bool = False) -> Ranking:
-    """Compare models by a score for each fold, where higher is better. One with a missing score is left out."""
+    """Compare models by their folds' scores, where higher is better. One that lacks a score is left out."""
     finite = {model: float(values.mean()) for model, values in scores.items() if np.isfinite(values).all()}
     means = dict(sorted(finite.items(), key=lambda item: -item[1]))
     pairs = {(a, b): compare(scores[a] - scores[b], rope, paper) for a, b in permutations(means, 2)}
@@ -86,3 +87,12 @@ def rank(scores: Mapping[str, np.ndarray], rope: float, paper: bool = False) -> 
             tiers.append([])
         tiers[-1].append(model)
     return Ranking(max(map(len, scores.values()), default=0), means, pairs, tiers)
+
+
+def groups(rankings: Sequence[Ranking]) -> list[list[str]]:
+    """The models that share a tier in every ranking, best first."""
+    members: dict[tuple[int, ...], list[str]] = {}
+    for model in rankings[0].means:
+        if all(model in ranking.means for ranking in rankings):
+            members.setdefault(tuple(ranking.tier(model) for ranking in rankings), []).append(model)
+    return [members[tiers] for tiers in sorted(members, key=sum)]

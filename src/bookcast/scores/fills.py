@@ -125,13 +125,17 @@ class _Evaluation:
             AT[self.at],
             period,
             overall,
-            by_group(self.runs, "fold", _statistics, *self._totals("fold", slice(None))),
-            by_group(self.runs, "step", _statistics, *self._totals("step", slice(None))),
+            self._each("fold"),
+            self._each("step"),
             by_stratum=table.filter(~whole),
             curves=sampled.curves[symbol, self.at],
             lost_share=lost / orders,
             cancelled_share=cancelled / orders,
         )
+
+    def _each(self, grouping: Grouping) -> pl.DataFrame:
+        totals = self._totals(grouping, slice(None))
+        return by_group(self.runs, grouping, totals[0][:, 0], _statistics, *totals)
 
     def _rows(self, stratum: Stratum) -> dict[str, Row]:
         totals = self._totals("block", stratum.cells)

@@ -55,12 +55,16 @@ def score_moves(
 def _statistics(counts: np.ndarray, loss: np.ndarray, share_loss: np.ndarray) -> dict[str, np.ndarray]:
     rows = counts.sum(axis=(-2, -1))
     scores = class_scores(counts)
-    return {"mcc": scores["mcc"], "gain": (share_loss - loss) / rows, "log_loss": loss / rows, **scores}
+    return {"mcc": scores.pop("mcc"), "gain": (share_loss - loss) / rows, "log_loss": loss / rows, **scores}
 
 
 def _score(runs: Sequence[Run], symbol: str, horizon: str, period: Period, sums: Sums) -> MoveScores:
     def totals(grouping: Grouping) -> list[np.ndarray]:
         return [sums.by(grouping, name) for name in ("confusion", "loss", "share_loss")]
+
+    def each(grouping: Grouping) -> pl.DataFrame:
+        own = totals(grouping)
+        return by_group(runs, grouping, own[0][:, 0].sum(axis=(1, 2)), _statistics, *own)
 
     blocks = totals("block")
     counts, bins = blocks[0].sum(axis=0), sums.by("step", "calibration").sum(axis=0)
@@ -84,8 +88,8 @@ def _score(runs: Sequence[Run], symbol: str, horizon: str, period: Period, sums:
         pl.DataFrame(rows, schema_overrides={"never_predicted": pl.String}).with_columns(
             pl.col(SHARES).clip(0, 1)
         ),
-        by_group(runs, "fold", _statistics, *totals("fold")),
-        by_group(runs, "step", _statistics, *totals("step")),
+        each("fold"),
+        each("step"),
         class_counts=counts[0].sum(axis=1).astype(np.int64),
         calibration={
             model: class_calibration(bins[seeds].sum(axis=0)) for model, seeds in seeds_of(runs).items()

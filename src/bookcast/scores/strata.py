@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ class Stratum(NamedTuple):
 
 @dataclass(frozen=True)
 class Strata:
-    """A cell is one third of each variable. Equal values stay together, so a variable may have fewer parts."""
+    """A cell is one third of each variable. Ties stay together, so a variable may have fewer parts."""
 
     edges: dict[str, np.ndarray]  # the largest value of each part but the last
 
@@ -57,8 +58,9 @@ def _ranges(name: str, edges: np.ndarray) -> list[str]:
         return []
     if name == "time of day":
         words = ["{:02}:{:02}".format(*divmod(int(minute) + 1, 60)) for minute in edges]
-        first, last = "before", "from"
+        first, middle, last = "before {}", "{} to {}", "from {}"
     else:
-        words, first, last = [f"{edge:,.10g}" for edge in edges.round(6)], "up to", "over"
-    middle = [f"{words[0]} to {words[1]}"] if len(words) > 1 else []
-    return [text + UNITS[name] for text in (f"{first} {words[0]}", *middle, f"{last} {words[-1]}")]
+        words = [f"{edge:,.10g}" for edge in edges.round(6)]
+        first, middle, last = "≤ {}", "> {}, ≤ {}", "> {}"
+    between = [middle.format(*pair) for pair in pairwise(words)]
+    return [text + UNITS[name] for text in (first.format(words[0]), *between, last.format(words[-1]))]

@@ -62,13 +62,15 @@ def with_intervals(statistics: Statistics, *sums: np.ndarray) -> Row:
     return row
 
 
-def by_group(runs: Sequence[Run], group: str, statistics: Statistics, *sums: np.ndarray) -> pl.DataFrame:
+def by_group(
+    runs: Sequence[Run], group: str, rows: np.ndarray, statistics: Statistics, *sums: np.ndarray
+) -> pl.DataFrame:
     """A row per model and entry of the first axis of `sums`, which a column `group` counts from 1."""
     with np.errstate(invalid="ignore"):
         scores = statistics(*sums)
         return pl.concat(
             pl.DataFrame({name: values[:, seeds].mean(axis=1) for name, values in scores.items()})
             .with_row_index(group, offset=1)
-            .select(pl.lit(model).alias("model"), pl.all())
+            .select(pl.lit(model).alias("model"), group, pl.Series("rows", rows.astype(np.int64)), *scores)
             for model, seeds in seeds_of(runs).items()
         )

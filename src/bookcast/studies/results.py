@@ -11,7 +11,7 @@ from bookcast.errors import BookcastError
 from bookcast.report.fills import AT_WORDS, write_up_fills
 from bookcast.report.moves import Classes, spell_horizon, write_up_moves
 from bookcast.report.page import Page
-from bookcast.report.study import Fit, Study, grouped
+from bookcast.report.study import Fit, Result, Study, grouped
 from bookcast.scores.curves import CurveFile
 from bookcast.scores.fills import FillScores, score_fills
 from bookcast.scores.moves import MoveScores, score_moves
@@ -46,7 +46,7 @@ def report_fills(jobs: list[JobRecord], context: StudyContext, folder: Path) -> 
         _note_if_empty(scored, contest, page)
         results += scored
         selected |= {(result.symbol, result.setting): contest.selected for result in scored}
-    study = Study(page, _some(results), selected, context.baseline, "at", AT_WORDS.__getitem__)
+    study = Study(page, _by_setting(results), selected, context.baseline, "at", AT_WORDS.__getitem__)
     reference = next((job.model for job in jobs if job.name == PAPER_REFERENCE), context.baseline)
     write_up_fills(study, reference, context.rope, context.competing)
     return _finish(study, _fill_table(study.overall()), jobs, context, folder)
@@ -66,8 +66,7 @@ def report_moves(jobs: list[JobRecord], context: StudyContext, folder: Path) -> 
         for result in scored:
             selected[result.symbol, result.setting] = contest.selected
             classes[result.symbol, result.setting] = Classes(steps[-1].class_edges, np.mean(shares, axis=0))
-    results.sort(key=lambda result: result.symbol)
-    study = Study(page, _some(results), selected, context.baseline, "horizon", spell_horizon)
+    study = Study(page, _by_setting(results), selected, context.baseline, "horizon", spell_horizon)
     write_up_moves(study, classes, context.rope, context.paper)
     table = _leading(study.overall(), "model", "selected", "horizon", "mcc", "symbol")
     return _finish(study, table, jobs, context, folder)
@@ -102,18 +101,19 @@ def _where(job: JobRecord) -> str:
 def _note_if_empty(scored: Sequence[object], contest: Contest, page: Page) -> None:
     if not scored:
         page.notes.append(
-            f"There are no scores for {_where(contest.steps[0][0])}: the test period is too short to hold a label."
+            f"There are no scores for {_where(contest.steps[0][0])}: the test period is too short to hold"
+            " a label. Add data or shorten the horizon."
         )
 
 
-def _some(results: list) -> list:
+def _by_setting(results: list[Result]) -> list[Result]:
     if not results:
         raise BookcastError("the test period holds no label to score; add data or shorten the horizon")
-    return results
+    return [result for each in grouped(results, lambda result: result.setting).values() for result in each]
 
 
 def _fill_table(overall: pl.DataFrame) -> pl.DataFrame:
-    """A row per symbol and model. Plain columns are at moments, or at clock times if the study has no others."""
+    """A row per symbol and model. Plain columns are at moments or, if there are none, at clock times."""
     keys = ["symbol", "model"]
     scores = [
         name for name in overall.columns if name not in {*keys, "at", "selected", "seeds", "distinct_fills"}
@@ -121,9 +121,8 @@ def _fill_table(overall: pl.DataFrame) -> pl.DataFrame:
     clock = overall.filter(pl.col("at") == "clock").select(
         *keys, *(pl.col(n).alias(_at_clock(n)) for n in scores)
     )
-    table = overall.unique(keys, keep="first", maintain_order=True).join(
-        clock, keys, "left", maintain_order="left"
-    )
+    plain = overall.filter((pl.col("at") == "moment") | (pl.len().over(keys) == 1))
+    table = plain.join(clock, keys, "left", maintain_order="left")
     return _leading(table, "model", "selected", "rcll", "gain", "gain_clock", "symbol")
 
 
