@@ -24,7 +24,7 @@ AWKWARD_ORDERS = {  # durations and causes
     "zeros and ties": ([0, 0, 0, 1e-9, 1, 1, 1, 1, 60, 60] * 5, [0, 1, 2, 1, 0, 1, 1, 2, 0, 1] * 5),
     "all at zero": ([0] * 20, [1] * 20),
     "all tied": ([2] * 20, [1, 0] * 10),
-    "tied but for rounding": (np.repeat(1 + 1e-12 * np.arange(4), 10), [1] * 40),
+    "tied but for rounding": (np.repeat(7 + 1e-12 * np.arange(4), 10), [1] * 40),
     "no event": ([60] * 20, [0] * 20),
     "one order": ([3], [1]),
     "nanoseconds to hours": (np.geomspace(1e-9, 3e4, 200), [1, 2] * 100),

@@ -3,7 +3,7 @@
 Columns are in LOBSTER's order: ask price, ask size, bid price and bid size, level by level from the touch.
 """
 
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import torch
 import torch.nn.functional as F
@@ -91,15 +91,15 @@ class CNNLSTM(DeepLOB):
         window = x.shape[1]
         if window > LONGEST_FOLDED_WINDOW:
             return super().blocks(x)
-        first, *openers = self.openers
+        first, *openers = cast(list[nn.Conv2d], self.openers)
         pairs = x.unflatten(2, (-1, 2)).transpose(1, 2).flatten(0, 2)  # a price and a size
         weight = first.weight.flatten(1).T.contiguous()  # in this layout its gradient is much cheaper
-        x = torch.addmm(first.bias, pairs, weight)  # (batch * columns * window, channels)
+        x = F.linear(pairs, weight.T, first.bias)  # (batch * columns * window, channels)
         for block, opener in enumerate(openers):
             matrix, shift = self._as_matrix(block, window)
             kernel = opener.weight[:, :, 0]  # (new channels, channels, span)
             matrix = torch.einsum("itc,ncs->sitn", matrix, kernel).flatten(2).flatten(0, 1)
-            shift = (shift @ kernel.sum(2).T + opener.bias).flatten()
+            shift = F.linear(shift, kernel.sum(2), opener.bias).flatten()
             x = F.leaky_relu_(x, self.slope).view(-1, len(matrix))  # neighbouring columns side by side
             x = torch.addmm(shift, x, matrix)  # (batch * columns, window * channels)
         matrix, shift = self._as_matrix(-1, window)
