@@ -184,6 +184,6 @@ def _in_price_units(tick: float, day: Day) -> int:
     units = tick * day.price_scale
     if not 1 <= round(min(units, LARGEST)) < LARGEST or abs(units - round(units)) > 1e-9 * units:
         raise BookcastError(
-            f"{day.name}: a tick of {tick:g} does not fit prices that come in steps of {1 / day.price_scale:g}"
+            f"{day.name}: a tick of {tick:g} does not fit prices in steps of {1 / day.price_scale:g}"
         )
     return round(units)

@@ -16,7 +16,7 @@ from bookcast.market.day import Day
 from bookcast.market.days import Days, Source
 from bookcast.market.inputs import File, files_under
 from bookcast.market.options import Options
-from bookcast.market.readers import databento, itch, lobster
+from bookcast.market.readers import databento, itch, lobster, table
 from bookcast.progress import say
 
 
@@ -42,6 +42,7 @@ FORMATS: dict[str, Reader] = {
     "store": store,
     "Databento": databento,
     "ITCH": itch,
+    "table": table,
 }
 NOTES = ".txt", ".md", ".pdf", ".json", ".html", ".toml"  # lie beside data, and are passed over in silence
 
@@ -69,8 +70,12 @@ def read(
         return data
     items = list(data) if isinstance(data, list | tuple | Iterator) else [data]
     paths = [Path(item).expanduser() for item in items if isinstance(item, str | os.PathLike)]
-    others = [item for item in items if not isinstance(item, str | os.PathLike)]
-    sources = [*_in_paths(paths, options), *(one for item in others for one in _in_memory(item, options))]
+    others = [item for item in items if not isinstance(item, str | os.PathLike) and not table.is_frame(item)]
+    sources = [
+        *_in_paths(paths, options),
+        *table.frame_sources(filter(table.is_frame, items), options),
+        *(source for item in others for source in _in_memory(item, options)),
+    ]
     if not sources:
         raise BookcastError(f"{', '.join(map(str, paths)) or 'the data'}: there is no day with any rows")
     return Days(_each_day_once(_of_symbols(sources, options.symbols)))
@@ -81,10 +86,7 @@ def _in_paths(paths: list[Path], options: Options) -> Iterator[Source]:
     for path in paths:
         formats = {file: _format_of(file) for file in files_under(path)}
         if not any(formats.values()):
-            raise BookcastError(
-                f"{path}: found no data in a known format ({', '.join(FORMATS)}); "
-                "docs/data.md has the file names and columns of each"
-            )
+            raise BookcastError(f"{path}: found no data in a known format; {_hint(list(formats))}")
         for file, name in formats.items():
             by_format[name].append(file)
     if unknown := [file for file in by_format[None] if not file.name.lower().endswith(NOTES)]:
@@ -92,6 +94,13 @@ def _in_paths(paths: list[Path], options: Options) -> Iterator[Source]:
     for name, reader in FORMATS.items():
         if by_format[name]:
             yield from reader.sources(list(dict.fromkeys(by_format[name])), options)
+
+
+def _hint(files: list[File]) -> str:
+    for file in files[:10]:
+        if hint := table.hint(file) or lobster.hint(file):
+            return hint
+    return f"docs/data.md describes the formats ({', '.join(FORMATS)}), and text must be in UTF-8"
 
 
 def _format_of(file: File) -> str | None:

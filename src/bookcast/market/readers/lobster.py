@@ -1,6 +1,7 @@
 """LOBSTER: a file of messages, and a file with the book after each. Either may come alone."""
 
 import datetime as dt
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -35,6 +36,13 @@ MESSAGE: Schema = {"time": pl.Float64, **WHOLE, "firm": pl.String}
 
 def recognises(file: File) -> bool:
     return bool(NAME.fullmatch(file.name))
+
+
+def hint(file: File) -> str | None:
+    """Why a file that looks like LOBSTER's is not recognised."""
+    if not re.match(rb"[\d.]+(,-?\d+){3}", file.head()):
+        return None
+    return "LOBSTER files must keep their names, such as AAPL_2012-06-21_34200000_57600000_message_10.csv"
 
 
 def sources(files: Sequence[File], options: Options) -> Iterator[Source]:
@@ -82,7 +90,7 @@ def _read(pair: Pair, options: Options) -> Day:
             f"{text.place(agreeing)}: the pair contradicts itself, as this book is not the one before it "
             f"plus the message at {raw.place(agreeing)}; fetch both files again"
         )
-    counts = replay(day.messages, 1)[1] | ({"messages deeper than the book": deeper} if deeper else {})
+    counts = replay(day.messages, 0)[1] | ({"messages deeper than the book": deeper} if deeper else {})
     return replace(day, counts={**day.counts, **counts})
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import polars as pl
 
 from bookcast.errors import BookcastError
 from bookcast.market.assemble import Place
 
 EXACT = 1 << 53  # floats hold every whole number up to here
+DECIMALS = 12  # the most that a price or a size may have
 SCIENTIFIC = r"^[-+]?(\d+\.?\d*)[eE]\+?\d+$"
 ROUNDED = "has lost digits to scientific notation; save the file again with numbers in full"
 
@@ -54,6 +56,30 @@ def whole_numbers(text: pl.Series, place: Place, identifiers: bool = False) -> p
     numbers = plain.fill_null(values.cast(pl.Int64, strict=False))
     refuse_values(text, _rounded(text, numbers, identifiers), place, ROUNDED)
     return numbers
+
+
+def scale_of(columns: Iterable[pl.Series], place: Place) -> int:
+    """The least power of ten that makes every float whole, but for the noise of binary fractions."""
+    columns, scale = list(columns), 1
+    for column in columns:
+        while (fractional := _fractional(column, scale)).any():
+            if scale == 10**DECIMALS:
+                refuse_values(column, fractional, place, f"has more than {DECIMALS} decimals; round it")
+            scale *= 10
+    for column in columns:
+        cause = f"has over 15 digits in steps of {1 / scale:g}, which other values need; round them"
+        refuse_values(column, column.abs() * scale > EXACT, place, cause)
+    return scale
+
+
+def scaled(column: pl.Series, scale: int) -> np.ndarray:
+    """Int64, with 0 for a missing value."""
+    return np.rint(column.fill_null(0).to_numpy() * scale).astype(np.int64)
+
+
+def _fractional(column: pl.Series, scale: int) -> pl.Series:
+    units = column * scale
+    return (units - units.round()).abs() > units.abs() * 5e-16 + scale * 1e-13
 
 
 def _rounded(text: pl.Series, numbers: pl.Series, identifiers: bool) -> pl.Series:

@@ -6,6 +6,7 @@ Titles, a header row, blank lines, quotes and other separators change nothing.
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from typing import IO
 
 import polars as pl
 
@@ -27,7 +28,7 @@ class NumericCsv:
         self.first: list[str] = []  # the fields of the first row of numbers
         self._preamble = 0  # lines before that row
         self._lines: list[Sequence[int]] = []  # of each block, the line of each row
-        for line in _decode(file.head()).split("\n"):
+        for line in decode(file.head()).split("\n"):
             self.separator = next((one for one in SEPARATORS if one in line), ",")
             fields = self._fields(line, self._preamble + 1)
             if _is_data(fields):
@@ -63,11 +64,8 @@ class NumericCsv:
         with self.file.open() as stream:
             for _ in range(self._preamble):
                 stream.readline()
-            while text := stream.read(BLOCK):
-                rest = stream.readline(BLOCK)
-                if len(rest) == BLOCK:
-                    raise BookcastError(f"{self.file}: a line is longer than {BLOCK:,} bytes; it is not CSV")
-                yield text + rest
+            while text := whole_lines(stream, self.file):
+                yield text
 
     def _parse_plain(self, text: bytes, schema: Schema, numeric: list[str]) -> pl.DataFrame | None:
         """The quick way, for a block as the vendor writes it."""
@@ -82,7 +80,7 @@ class NumericCsv:
         return None if any(table.null_count().row(0)) else table
 
     def _parse_with_care(self, text: bytes, schema: Schema, numeric: list[str], start: int) -> pl.DataFrame:
-        lines = enumerate(_decode(text).split("\n"), start)
+        lines = enumerate(decode(text).split("\n"), start)
         rows = {number: fields for number, line in lines if (fields := self._fields(line, number))}
         needed = list(schema).index(numeric[-1]) + 1
         for number, fields in rows.items():
@@ -114,11 +112,19 @@ class NumericCsv:
         return fields
 
 
+def whole_lines(stream: IO[bytes], file: File) -> bytes:
+    """The next block of text."""
+    text, rest = stream.read(BLOCK), stream.readline(BLOCK)
+    if len(rest) == BLOCK:
+        raise BookcastError(f"{file}: a line is longer than {BLOCK:,} bytes; it is not CSV")
+    return text + rest
+
+
 def _converted(text: pl.Series, kind: type[pl.DataType], place: Place) -> pl.Series:
     return reals(text, place) if kind == pl.Float64 else whole_numbers(text, place, text.name.endswith("id"))
 
 
-def _decode(text: bytes) -> str:
+def decode(text: bytes) -> str:
     return text.decode("utf-8-sig", "replace")
 
 

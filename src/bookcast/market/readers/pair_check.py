@@ -35,10 +35,10 @@ def _check(time: np.ndarray, messages: Messages, book: Book, expected: Expected)
     while row < len(time):
         fit = _follows(messages, book, expected, row, row, row)
         # Some converters show the state after a replace on both of its rows.
-        if fit == CONTRADICTS and _starts_replace(time, messages, row):
-            if _follows(messages, book, expected, row, row + 1, row) != CONTRADICTS:
-                row += 1
-                fit = _follows(messages, book, expected, row - 1, row, row)
+        may_be_early = fit == CONTRADICTS and _starts_replace(time, messages, row)
+        if may_be_early and _follows(messages, book, expected, row, row + 1, row) != CONTRADICTS:
+            row += 1
+            fit = _follows(messages, book, expected, row - 1, row, row)
         if fit == CONTRADICTS:
             break
         deeper += fit == DEEPER

@@ -1,0 +1,272 @@
+"""A plain table of order events or of book snapshots. It may hold many symbols and days, or part of one."""
+
+import datetime as dt
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from bookcast.errors import BookcastError
+from bookcast.market.assemble import Place, RawDay, assemble, check_size, refuse_crossed
+from bookcast.market.day import Book, Day
+from bookcast.market.days import Source
+from bookcast.market.inputs import File
+from bookcast.market.options import Options
+from bookcast.market.readers import table_events, table_times
+from bookcast.market.readers.numerals import reals, refuse_values, scale_of, scaled, with_decimal_points
+from bookcast.market.readers.table_blocks import FrameTable, Start, Table, from_pandas, table_in
+from bookcast.market.readers.table_columns import Columns, columns_of, lacking
+from bookcast.progress import say
+
+ABSENT = ["NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None", "<NA>", "-"]  # but a symbol may be NA
+NAMED_DATE = r"(?<!\d)(19[7-9]\d|20\d\d)-?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01])"
+
+
+class Piece(NamedTuple):
+    """The rows of one symbol on one date in one table."""
+
+    table: Table
+    columns: Columns
+    symbol: str
+    date: dt.date
+    zone: str | None
+    first: int  # instants
+    last: int
+    rows: int
+    starts: tuple[Start, ...]  # of the blocks that hold them
+
+
+Pieces = tuple[Piece, ...]  # of one day
+
+
+def recognises(file: File) -> bool:
+    return not lacking(table_in(file).header)
+
+
+def hint(file: File) -> str | None:
+    """Why a file that has most of a table's columns is not recognised."""
+    absent = lacking(table_in(file).header)
+    return f"as a table, {file.name} lacks the column {' and '.join(absent)}" if len(absent) <= 3 else None
+
+
+def sources(files: Sequence[File], options: Options) -> Iterator[Source]:
+    return _sources(map(table_in, files), options)
+
+
+def is_frame(item: Any) -> bool:
+    return isinstance(item, pl.DataFrame | pl.LazyFrame) or (hasattr(item, "iloc") and item.ndim == 2)
+
+
+def frame_sources(frames: Iterable[Any], options: Options) -> Iterator[Source]:
+    """The days in polars or pandas frames."""
+    tables = [
+        FrameTable(from_pandas(one) if hasattr(one, "iloc") else one.lazy().collect()) for one in frames
+    ]
+    for table in tables:
+        if absent := lacking(table.header):
+            raise BookcastError(
+                f"the frame lacks the columns {', '.join(absent)}; docs/data.md describes them"
+            )
+    return _sources(tables, options)
+
+
+def _sources(tables: Iterable[Table], options: Options) -> Iterator[Source]:
+    by_day: dict[tuple[dt.date, str], list[Piece]] = defaultdict(list)
+    for piece in (piece for table in tables for piece in _pieces(table)):
+        by_day[piece.date, piece.symbol].append(piece)
+    history: dict[str, tuple[Pieces, ...]] = defaultdict(tuple)
+    for (date, symbol), parts in sorted(by_day.items()):
+        for pieces in _joined(parts):
+            earlier = history[symbol] if "action" in pieces[0].columns else ()
+            read, digest = (
+                partial(_read, pieces, earlier, options),
+                partial(_digest, pieces, earlier, options),
+            )
+            yield Source(symbol, date, pieces[0].table.origin, read, digest)
+        history[symbol] = (*earlier, pieces) if "action" in pieces[0].columns else ()
+
+
+def _joined(parts: list[Piece]) -> list[Pieces]:
+    """Parts that follow one another are one day. Otherwise each is the same day given again."""
+    parts = sorted(parts, key=lambda piece: piece.first)
+    follow = all(
+        one.first < other.first and one.last <= other.first and one.columns.keys() == other.columns.keys()
+        for one, other in pairwise(parts)
+    )
+    return [tuple(parts)] if follow else [(piece,) for piece in parts]
+
+
+def _pieces(table: Table) -> Iterable[Piece]:
+    """Only a pass over a table tells which days it holds."""
+    columns = columns_of(table.header, table.origin)
+    found: dict[tuple, Piece] = {}
+    for start, block in table.blocks(columns):
+        block, zone = _keyed(block, table)
+        time = pl.col("time")
+        days = block.group_by("symbol", "date").agg(first=time.min(), last=time.max(), rows=pl.len())
+        for symbol, date, first, last, rows in days.iter_rows():
+            piece = found.get((symbol, date)) or Piece(table, columns, symbol, date, zone, first, last, 0, ())
+            found[symbol, date] = piece._replace(
+                last=last, rows=piece.rows + rows, starts=(*piece.starts, start)
+            )
+            check_size(f"{table.origin}, {symbol} {date}", piece.rows + rows, 1)
+    if not found:
+        say(f"passed over {table.origin}, which has no rows")
+    return found.values()
+
+
+def _keyed(block: pl.DataFrame, table: Table) -> tuple[pl.DataFrame, str | None]:
+    """The rows that are not blank, each with a symbol, a date and an instant; and their time zone."""
+    block = block.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
+    place = partial(_place, table, block["line"])
+    symbol, date = _named(table.name)
+    block = block.with_columns(
+        symbol=pl.col("symbol").cast(pl.String) if "symbol" in block else pl.lit(symbol)
+    )
+    refuse_values(block["symbol"], block["symbol"].is_null(), place, "is missing")
+    days = table_times.dates(block["date"], place) if "date" in block and len(block) else None
+    if "time" not in block or not len(block):
+        return block.with_columns(time=pl.lit(0), date=pl.lit(date) if days is None else days), None
+    zone = table_times.zone_of(block, place)
+    time = table_times.instants(block["time"], days, zone, place)
+    return block.with_columns(time=time.to_physical(), date=time.dt.date() if days is None else days), zone
+
+
+def _named(name: str) -> tuple[str, dt.date]:
+    """The symbol and date of a table with no such columns, from a name such as BTCUSD_2024-01-02.csv."""
+    stem = name.rsplit(".", 1)[0]
+    if match := re.search(NAMED_DATE, stem):
+        year, month, day = map(int, match.groups())
+        return stem[: match.start()].strip("_-. ") or "DATA", dt.date(year, month, 1) + dt.timedelta(day - 1)
+    return stem, dt.date(1970, 1, 1)
+
+
+def _place(table: Table, lines: pl.Series, row: int) -> str:
+    return f"{table.origin}, {table.unit} {lines[row]}"
+
+
+def _digest(pieces: Pieces, earlier: tuple[Pieces, ...], options: Options) -> str:
+    return options.digest(*_identities((*earlier, pieces)))
+
+
+def _identities(days: tuple[Pieces, ...]) -> list[tuple]:
+    tables = {piece.table for pieces in days for piece in pieces}
+    fingerprints = {table: table.fingerprint() for table in tables}
+    return [(own[0].symbol, own[0].date, *(fingerprints[piece.table] for piece in own)) for own in days]
+
+
+def _read(pieces: Pieces, earlier: tuple[Pieces, ...], options: Options) -> Day:
+    rows = _rows(pieces)
+    if "action" not in rows:
+        return assemble(_books(pieces, rows, options), options)
+    if earlier and len(table_events.older_orders(rows)):
+        rows = _continued(rows, _left_by(earlier))
+    day = assemble(_events(pieces, rows), options)
+    remedy = "so orders are missing or misdescribed; docs/data.md says what each action means"
+    refuse_crossed(day, f"{pieces[0].table.origin}, {day.name}", remedy)
+    return day
+
+
+def _rows(pieces: Pieces) -> pl.DataFrame:
+    """A day's rows, with numbers as floats and words as codes."""
+    parts = []
+    for index, piece in enumerate(pieces):
+        for _, block in piece.table.blocks(piece.columns, piece.starts):
+            if "symbol" in block:
+                block = block.filter(pl.col("symbol").cast(pl.String) == piece.symbol)
+            block = _keyed(block, piece.table)[0].filter(date=piece.date)
+            block = block.drop("symbol", "date", "zone", strict=False)
+            parts.append(_typed(block, piece.table).with_columns(piece=pl.lit(index, pl.Int32)))
+    return pl.concat(parts)
+
+
+def _typed(block: pl.DataFrame, table: Table) -> pl.DataFrame:
+    place = partial(_place, table, block["line"])
+    text = pl.col(pl.String)
+    block = block.with_columns(pl.when(~text.is_in(ABSENT)).then(text))
+    numeric = block.select(pl.col("^(ask_|bid_)?(price|size).*$"))
+    texts = with_decimal_points(numeric.select(text), getattr(table, "separator", ","), place)
+    block = block.with_columns(reals(column, place) for column in numeric.with_columns(texts))
+    return table_events.typed(block, place) if "action" in block else block
+
+
+def _place_in(pieces: Pieces, rows: pl.DataFrame) -> Place:
+    piece, lines = rows["piece"], rows["line"]
+    return lambda row: _place(pieces[piece[row]].table, lines, row)
+
+
+def _events(pieces: Pieces, rows: pl.DataFrame) -> RawDay:
+    place = _place_in(pieces, rows)
+    events = table_events.events_of(rows, place)
+    return RawDay(
+        symbol=pieces[0].symbol,
+        date=pieces[0].date,
+        zone=pieces[0].zone,
+        place=lambda row: place(int(events.source[row])),
+        time=rows["time"].to_numpy()[events.source],
+        messages=events.messages,
+        trading=events.trading,
+        price_scale=events.price_scale,
+        size_scale=events.size_scale,
+        whole_book=True,
+        counts=events.counts,
+    )
+
+
+def _books(pieces: Pieces, rows: pl.DataFrame, options: Options) -> RawDay:
+    place, first = _place_in(pieces, rows), pieces[0]
+    levels = sum(name.startswith("ask_price") for name in rows.columns)
+    levels = min(levels, options.levels or levels)
+    check_size(first.table.origin, len(rows), levels)
+    book = Book.unfilled(levels, len(rows))
+    columns = book.columns()
+    prices, sizes = ([name for name in columns if part in name] for part in Book._fields)
+    for price, size in zip(prices, sizes, strict=True):
+        occupied = rows[size].fill_null(0) != 0
+        refuse_values(rows[price], occupied & rows[price].is_null(), place, "is missing")
+        refuse_values(rows[size], (rows[price].fill_null(0) != 0) & rows[size].is_null(), place, "is missing")
+        rows = rows.with_columns(pl.when(occupied).then(price))
+    price_scale, size_scale = scale_of(rows[prices], place), scale_of(rows[sizes], place)
+    for name, column in columns.items():
+        column[:] = scaled(rows[name], price_scale if name in prices else size_scale)
+    return RawDay(
+        symbol=first.symbol,
+        date=first.date,
+        zone=first.zone,
+        place=place,
+        time=rows["time"].to_numpy(writable=True) if first.zone else np.arange(len(rows)),
+        messages=None,
+        book=book,
+        price_scale=price_scale,
+        size_scale=size_scale,
+        counts={} if first.zone else {"rows with no time column, and so no clock": len(rows)},
+    )
+
+
+def _continued(rows: pl.DataFrame, resting: pl.DataFrame | None) -> pl.DataFrame:
+    """A day that refers to an order left by the day before starts with that day's book."""
+    if resting is None or not table_events.older_orders(rows).is_in(resting["order_id"].implode()).any():
+        return rows
+    opening = {name: pl.lit(rows[name][0], rows[name].dtype) for name in ("time", "line", "piece")}
+    return pl.concat([resting.with_columns(**opening), rows])
+
+
+_carried: dict[str, tuple[list[tuple], pl.DataFrame | None]] = {}  # by symbol: days read, and what they left
+
+
+def _left_by(days: tuple[Pieces, ...]) -> pl.DataFrame | None:
+    """The orders resting after the last day. Reading days in order takes one step for each."""
+    identities, symbol = _identities(days), days[0][0].symbol
+    done, resting = _carried.get(symbol, ([], None))
+    if identities[: len(done)] != done:
+        done, resting = [], None
+    for pieces in days[len(done) :]:
+        rows = _continued(_rows(pieces), resting)
+        resting = table_events.left_resting(rows, table_events.events_of(rows, _place_in(pieces, rows)))
+    _carried[symbol] = identities, resting
+    return resting

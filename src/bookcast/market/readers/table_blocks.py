@@ -1,0 +1,172 @@
+"""CSV files, Parquet files and data frames, as blocks of rows that can be read again one by one."""
+
+import csv
+import hashlib
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import IO, Any, NamedTuple
+
+import polars as pl
+
+from bookcast.errors import BookcastError
+from bookcast.market.inputs import PARQUET_MAGIC, File
+from bookcast.market.readers.numeric_csv import SEPARATORS, decode, whole_lines
+from bookcast.market.readers.table_columns import Columns, lacking
+
+ROWS = 1 << 18  # in a block of a Parquet file or a frame
+TITLE_LINES = 50  # the most that may come before the header
+
+
+class Start(NamedTuple):
+    offset: int  # bytes of a CSV file, else rows
+    line: int
+
+
+Blocks = Iterator[tuple[Start, pl.DataFrame]]  # the columns asked for, and `line`
+
+
+class CsvTable:
+    """Every value is text."""
+
+    unit = "line"
+
+    def __init__(self, file: File) -> None:
+        self.name, self.origin, self.fingerprint = file.name, str(file), file.fingerprint
+        self.file = file
+        self.header: list[str] = []
+        self.separator, self.first = ",", Start(0, 1)
+        offset = 0
+        for number, line in enumerate(file.head().split(b"\n")[:TITLE_LINES], 1):
+            offset += len(line) + 1
+            for separator in SEPARATORS:
+                with suppress(csv.Error):
+                    header = next(csv.reader([decode(line)], delimiter=separator, skipinitialspace=True), [])
+                    if len(lacking(header)) < len(lacking(self.header)):
+                        self.header, self.separator, self.first = header, separator, Start(offset, number + 1)
+
+    def blocks(self, columns: Columns, starts: Sequence[Start] | None = None) -> Blocks:
+        with self.file.open() as stream:
+            for start in starts or ():
+                stream.seek(start.offset)
+                yield start, self._parse(self._records(stream), start.line, columns)
+            if starts is None:
+                start = self.first
+                stream.seek(start.offset)
+                while text := self._records(stream):
+                    yield start, self._parse(text, start.line, columns)
+                    start = Start(start.offset + len(text), start.line + text.count(b"\n"))
+
+    def _records(self, stream: IO[bytes]) -> bytes:
+        text = whole_lines(stream, self.file)
+        quotes, rest = text.count(b'"'), []
+        while quotes % 2 and len(rest) < TITLE_LINES:  # the block ends inside a cell of several lines
+            rest.append(stream.readline(1 << 16))
+            quotes += rest[-1].count(b'"')
+        return b"".join([text, *rest])
+
+    def _parse(self, text: bytes, line: int, columns: Columns) -> pl.DataFrame:
+        names = [str(position) for position in range(len(self.header) + 1)]  # the last catches long rows
+        try:
+            cells = pl.read_csv(
+                f"{self.separator.join(names)}\n".encode() + text,
+                separator=self.separator,
+                infer_schema=False,
+                truncate_ragged_lines=True,
+                encoding="utf8-lossy",
+            )
+        except pl.exceptions.PolarsError:
+            odd = (number for number, one in enumerate(text.split(b"\n"), line) if one.count(b'"') % 2)
+            raise BookcastError(f"{self.file}, line {next(odd, line)}: a quote is out of place") from None
+        lines = pl.int_range(line, line + len(cells), dtype=pl.Int64)
+        if b'"' in text:
+            breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+            lines += breaks.cum_sum() - breaks
+        values = {name: _cell(position) for name, position in columns.items()}
+        block = cells.select(**values, line=lines, surplus=_cell(len(self.header)))
+        if len(long := block.filter(pl.col("surplus").is_not_null())):
+            raise BookcastError(f"{self.file}, line {long['line'][0]}: more columns than the header has")
+        return block.drop("surplus")
+
+
+class FrameTable:
+    """Values keep their types."""
+
+    unit = "row"
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.name, self.origin, self.header = "DATA", "the frame", frame.columns
+        self.frame = frame
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.frame.hash_rows().to_numpy().tobytes()).hexdigest() + str(
+            self.frame.schema
+        )
+
+    def blocks(self, columns: Columns, starts: Sequence[Start] | None = None) -> Blocks:
+        return _slices(self.frame.lazy(), columns, starts)
+
+
+class ParquetTable:
+    unit = "row"
+
+    def __init__(self, file: File) -> None:
+        self.name, self.origin, self.fingerprint = file.name, str(file), file.fingerprint
+        self.file = file
+        self.header = self._scan().collect_schema().names()
+
+    def blocks(self, columns: Columns, starts: Sequence[Start] | None = None) -> Blocks:
+        try:
+            yield from _slices(self._scan(), columns, starts)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            raise BookcastError(f"{self.file}: truncated or corrupt; fetch the file again") from None
+
+    def _scan(self) -> pl.LazyFrame:
+        packed = self.file.member is not None or self.file.name != self.file.path.name
+        return pl.scan_parquet(io.BytesIO(self.file.read()) if packed else self.file.path, glob=False)
+
+
+Table = CsvTable | FrameTable | ParquetTable
+
+
+def table_in(file: File) -> Table:
+    return ParquetTable(file) if file.head().startswith(PARQUET_MAGIC) else CsvTable(file)
+
+
+def from_pandas(frame: Any) -> pl.DataFrame:
+    """Column by column, since polars needs pyarrow to convert a frame that holds text."""
+    if frame.index.dtype.kind == "M" or frame.index.nlevels > 1 or frame.index.name:
+        frame = frame.reset_index(names=frame.index.names if any(frame.index.names) else "event time")
+    if frame.columns.has_duplicates:
+        raise BookcastError("the frame has two columns of one name; rename one")
+    return pl.DataFrame([_series(column).alias(str(name)) for name, column in frame.items()])
+
+
+def _series(column: Any) -> pl.Series:
+    if zone := getattr(column.dtype, "tz", None):
+        named = getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC"
+        return _series(column.dt.tz_convert(None)).dt.replace_time_zone("UTC").dt.convert_time_zone(named)
+    if column.dtype.kind == "M":
+        return pl.Series(column.to_numpy("datetime64[ns]"))
+    if column.dtype.kind in "iuf" and not hasattr(column.dtype, "na_value"):
+        return pl.Series(column.to_numpy())
+    return pl.Series(column.astype("string").to_numpy(object, na_value=None).tolist(), dtype=pl.String)
+
+
+def _slices(table: pl.LazyFrame, columns: Columns, starts: Sequence[Start] | None) -> Blocks:
+    if starts is None:
+        starts = [Start(row, row) for row in range(0, table.select(pl.len()).collect().item(), ROWS)]
+    kinds = table.collect_schema().dtypes()
+    values = {
+        name: _cell(position) if kinds[position] == pl.String else pl.nth(position)
+        for name, position in columns.items()
+    }
+    for start in starts:
+        block = table.slice(start.offset, ROWS).select(**values).collect()
+        block = block.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None))
+        yield start, block.with_columns(line=start.line + pl.int_range(pl.len(), dtype=pl.Int64))
+
+
+def _cell(position: int) -> pl.Expr:
+    text = pl.nth(position).str.strip_chars()
+    return pl.when(text != "").then(text)
