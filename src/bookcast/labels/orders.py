@@ -20,9 +20,9 @@ class Orders(Settings):
     hidden: bool = True  # whether hidden trades fill a probe
     cross: bool = True  # whether an opposite order added at or through its price fills a probe
     rule: Literal["queue", "paper"] = "queue"  # `paper`: so does the execution of an order ahead of it
-    level: int = Field(0, ge=0)  # 1 is the touch; 0 is the touch for probes and anywhere for tracked orders
-    inside: int = Field(0, ge=0, le=10**6)  # ticks better than the touch
-    size: int = Field(1, ge=1, le=LARGEST_SIZE)  # of a probe, in shares
+    level: int = Field(default=0, ge=0)  # 1 is the touch; so is 0, but for tracked orders it is any
+    inside: int = Field(default=0, ge=0, le=10**6)  # ticks better than the touch
+    size: int = Field(default=1, ge=1, le=LARGEST_SIZE)  # of a probe, in shares
     latency: Span = "0"  # from a decision, or a re-peg, until the venue has it
     event: Literal["first", "complete"] = "first"  # which fill ends the wait
 
