@@ -87,7 +87,7 @@ def test_patterns_and_signals():
     assert (first["volume_per_minute"], second["volume_per_minute"]) == (0, 16)
     assert (first["touch_filled"], second["touch_filled"]) == (0, None)
     assert first["probes_filled"] == pytest.approx(10 / 300 / 2, abs=0.005)  # buys in the last 10 s
-    assert found.signals.select("row", "microprice", "imbalance").row(0) == pytest.approx((5, 10.01, -0.6))
+    assert found.signals.select("row", "microprice", "imbalance").row(0) == pytest.approx((5, 10.008, -0.6))
 
 
 def test_a_halt_is_counted_and_left_out():

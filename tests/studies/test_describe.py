@@ -59,3 +59,11 @@ def test_a_broken_later_day_leaves_nothing(cli, tmp_path):
 def test_an_occupied_folder_is_refused(cli, data):
     result = cli("describe", data, "--out", data)
     assert result.returncode == 1 and "not an empty folder" in result.stderr
+
+
+def test_only_the_busiest_symbols_are_drawn(monkeypatch, tmp_path):
+    monkeypatch.setattr("bookcast.report.description.DRAWN", 1)
+    quiet, busy = bc.simulate(1, 1_000, symbol="SIMA")[0], bc.simulate(1, 2_000, symbol="SIMB")[0]
+    bc.describe([quiet, replace(busy, messages=None)], tmp_path / "out")
+    assert {file.name[:4] for file in (tmp_path / "out/figures").iterdir()} == {"simb"}
+    assert pl.read_csv(tmp_path / "out/tables/market.csv")["symbol"].to_list() == ["SIMA", "SIMB"]

@@ -17,7 +17,7 @@ CHUNK = 1_000_000  # moments at a time
 def stretch_edges(day: Day) -> np.ndarray:
     """The day's hours, cut at every fifth minute. Data without a clock is one stretch."""
     start, stop = day.hours
-    cuts = np.arange(start // STRETCH + 1, -(-stop // STRETCH)) * STRETCH if day.zone else []
+    cuts = range(start // STRETCH * STRETCH + STRETCH, stop, STRETCH) if day.zone else ()
     return np.array([start, *cuts, stop], np.int64)
 
 

@@ -19,9 +19,10 @@ from bookcast.units import SECOND
 
 PREFIX = "SIM"  # of every simulated symbol
 LISTED = re.compile(r"SIM([OS]|\d\d?)?")  # real symbols with that prefix: three securities, and June silver
-FIRST_DATE = "2024-01-02"
+FIRST_DATE = np.datetime64("2024-01-02")
 REACTION = 1e-3  # seconds: this much of a wait is the time to react, however busy or quiet the day
 
+MarketName = Literal["small-tick", "large-tick"]
 MARKETS = {
     "small-tick": Market(
         price=50_000.0,
@@ -91,7 +92,7 @@ MARKETS = {
 class Simulation(Settings):
     days: Annotated[int, Field(ge=1, le=10_000)]
     events: Annotated[int, Field(ge=1_000)]
-    market: Literal["small-tick", "large-tick"]
+    market: MarketName
     seed: Annotated[int, Field(ge=0)]
     levels: Annotated[int, Field(ge=1, le=MAX_LEVELS)]
     symbol: str
@@ -109,7 +110,7 @@ class Simulation(Settings):
 def simulate(
     days: int = 1,
     events: int = 100_000,
-    market: str = "small-tick",
+    market: MarketName = "small-tick",
     seed: int = 0,
     levels: int = DEFAULT_LEVELS,
     symbol: str | None = None,

@@ -26,7 +26,7 @@ REVERSION = 2e-6  # of the fair value to the opening price, per event: keeps the
 OPENING = 0.12  # the share of a day's rows over which its wide opening spread fades
 
 # A call would copy all of `Floor` and `Market`, which takes longer than most of these functions do.
-inlined = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, forceinline=True)
+inlined = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, forceinline=True)  # type: ignore[call-overload]
 
 Offspring = tuple[float, float, float, float, float]  # the events that one event causes, by `MEMORIES`
 

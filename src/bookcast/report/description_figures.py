@@ -98,7 +98,7 @@ def _wait_axes(panel: Axes, unit: str, longest: float) -> None:
         duration_ticks(panel.xaxis, SHORTEST[unit], longest)
 
 
-def _percent(share: float, _position: int) -> str:
+def _percent(share: float, _position: float) -> str:
     return f"{100 * share:.3g}%"
 
 
