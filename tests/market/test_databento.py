@@ -6,6 +6,9 @@ import databento_dbn as dbn
 import numpy as np
 import polars as pl
 import pytest
+from databento import DBNStore
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bookcast.errors import BookcastError
 from bookcast.labels.fills import label_fills
@@ -205,6 +208,22 @@ def test_a_bad_file_gets_its_cause(saved, cause):
         list(read(saved(FAULTS[cause])))
 
 
+WHOLE = dbn_file(events(*QUOTES, "T A 9 100 4, F B 1 100 4, M B 1 100 6", "M A 3 102 9", "C B 2 100 10"))
+POSITION = st.integers(0, len(WHOLE) - 1)
+
+
+@given(st.dictionaries(POSITION, st.integers(0, 255), max_size=6), st.none() | POSITION)
+def test_damage_ends_in_a_result_or_a_clear_error(tmp_path_factory, changes, cut):
+    path = tmp_path_factory.mktemp("damaged") / "a.dbn"
+    path.write_bytes(bytes(changes.get(at, byte) for at, byte in enumerate(WHOLE))[:cut])
+    try:
+        labels = [label_fills(day) for day in read(path)]
+    except BookcastError as error:
+        assert "\n" not in str(error)
+    else:
+        assert all((table["duration"] >= 0).all() for table in labels)
+
+
 def test_only_dbn_needs_the_extra(saved, monkeypatch):
     records = events(*QUOTES)
     monkeypatch.setitem(sys.modules, "databento", None)
@@ -252,5 +271,10 @@ def test_esh4_trades_from_the_opening_auction(sample_data):
     day = read(sample_data / ESH4)[0]
     assert (day.name, day.tick_size, len(day.sample_rows)) == ("ESH4 2023-12-25", 0.25, 46_097)
     assert day.keys(day.sample_rows, day.time[day.sample_rows])["time"][0].time() == dt.time(17)
-    assert np.count_nonzero(day.messages.kind == Kind.EXECUTE) == 6371 - 114
-    assert day.counts["unknown order ids"] == 7
+    vendors = DBNStore.from_bytes((sample_data / ESH4).read_bytes())
+    records = pl.DataFrame(databento_dbn.columns(vendors.to_ndarray()))
+    aggressor = pl.when(pl.col("action") == ord("T")).then("order_id").forward_fill().over("ts_event")
+    passive = records.filter(pl.col("action") == ord("F"), pl.col("order_id") != aggressor)
+    visible = passive.filter(pl.col("order_id").is_in(records.filter(action=ord("A"))["order_id"].implode()))
+    assert day.messages.size[day.messages.kind == Kind.EXECUTE].tolist() == visible["size"].to_list()
+    assert day.counts["unknown order ids"] == len(passive) - len(visible) == 7

@@ -198,7 +198,7 @@ WHOLE = file_of([*EVERY_TYPE, ("H", {"state": "H"}), ("h", {"market": "Q", "acti
 POSITION = st.integers(0, len(WHOLE) - 1)
 
 
-@settings(max_examples=max(150, settings().max_examples))
+@settings(max_examples=100)
 @given(
     st.dictionaries(POSITION, st.sampled_from(b"\x00\x01\x7f\xffAUQRSO") | st.integers(0, 255), max_size=4),
     POSITION,

@@ -14,9 +14,9 @@ from bookcast.market.day import Day
 from bookcast.market.days import Source
 from bookcast.market.inputs import File, decoded_once
 from bookcast.market.options import Options
-from bookcast.market.readers import databento_csv, databento_dbn
+from bookcast.market.readers import databento_dbn, databento_table
 from bookcast.market.readers.databento_day import US_EQUITIES, Flag, Heading, day_from
-from bookcast.market.readers.databento_records import Chunk, Records, head
+from bookcast.market.readers.databento_records import Chunk, Records, unpacked
 from bookcast.progress import say
 from bookcast.units import SECOND
 
@@ -25,7 +25,7 @@ HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 DATE_STARTS = np.zeros(1 << 16, np.int64)  # by publisher, after midnight UTC
 DATE_STARTS[list(US_EQUITIES)] = 5 * HOUR  # all year, this falls between one session and the next
-ENCODINGS = databento_dbn, databento_csv  # modules with `recognises`, `chunks` and `UNIT`
+ENCODINGS = databento_dbn, databento_table  # modules with `recognises`, `chunks` and `unit`
 BATCH = 10_000_000  # records that are decoded together, unless one day has more
 
 
@@ -49,12 +49,11 @@ Pieces = tuple[Piece, ...]
 
 
 def recognises(file: File) -> bool:
-    return _encoding(file) is not None
+    return _encoding(unpacked(file)) is not None
 
 
 def _encoding(file: File) -> Any:
-    start = head(file)
-    return next((encoding for encoding in ENCODINGS if encoding.recognises(file.name, start)), None)
+    return next((encoding for encoding in ENCODINGS if encoding.recognises(file)), None)
 
 
 def _chunks(file: File) -> Iterator[Chunk]:
@@ -67,11 +66,11 @@ def _chunks(file: File) -> Iterator[Chunk]:
 
 
 def _place(file: File, records: Records, row: int) -> str:
-    return f"{file}, {_encoding(file).UNIT} {records['number'][row]}"
+    return f"{file}, {_encoding(file).unit(file)} {records['number'][row]}"
 
 
 def sources(files: Sequence[File], options: Options) -> Iterator[Source]:
-    days = sorted(_days([piece for file in files for piece in _pieces(file)], options))
+    days = sorted(_days([piece for file in files for piece in _pieces(unpacked(file))], options))
     asked = [day for day in days if options.symbols is None or day[1] in options.symbols]
     batches = {pieces: batch for batch in _batches([pieces for *_, pieces in asked]) for pieces in batch}
     for date, symbol, _, pieces in days:

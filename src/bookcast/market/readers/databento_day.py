@@ -19,9 +19,7 @@ from bookcast.market.readers.databento_records import LEVELS, NO_PRICE, NO_SIZE,
 from bookcast.units import SECOND
 
 CME = 1  # publisher ids
-US_EQUITIES = frozenset(
-    [*range(2, 20), *range(38, 57), 59, 60, *range(62, 84), *range(86, 97), 107, *range(111, 115)]
-)
+US_EQUITIES = frozenset([*range(2, 20), *range(38, 57), 59, 60, *range(62, 84), *range(86, 97)])
 MOST_CLOCK_SKEW = 60 * SECOND  # by which the venue's clock may run ahead of the vendor's
 MOST_UNKNOWN_IDS = 100  # in a day of futures that has no snapshot
 

@@ -22,12 +22,10 @@ from bookcast.market.readers.databento_records import (
     SCHEMA_ADVICE,
     Chunk,
     Records,
-    opened,
 )
 from bookcast.progress import say
 from bookcast.units import SECOND
 
-UNIT = "record"
 CHUNK = 1 << 16  # records
 SCHEMAS = {"mbo": (160, MBO), "mbp-10": (10, MBP_10)}  # the record type, and the fields that are used
 WORD = 4  # bytes in a unit of a record's length
@@ -46,13 +44,18 @@ class _Rewinding:
         return self.stream
 
 
-def recognises(name: str, head: bytes) -> bool:
-    return (head[:3] == b"DBN" and head[3:4] < b" ") or name.endswith((".dbn", ".dbn.zst"))
+def recognises(file: File) -> bool:
+    head = file.head()
+    return (head[:3] == b"DBN" and head[3:4] < b" ") or file.name.endswith((".dbn", ".dbn.zst"))
+
+
+def unit(file: File) -> str:
+    return "record"
 
 
 def chunks(file: File) -> Iterator[Chunk]:
     vendor = require("databento", "databento")
-    with opened(file) as stream:
+    with file.open() as stream:
         with _decoding(file):
             store = vendor.DBNStore(_Rewinding(stream, str(file)))
             symbols = vendor.InstrumentMap()

@@ -36,21 +36,17 @@ class Chunk(NamedTuple):
     symbol: Callable[[int], str]  # of a row
 
 
-@contextmanager
-def opened(file: File) -> Iterator[IO[bytes]]:
-    """The content with zstd undone. The vendor's package would take a cut-off frame for the end."""
-    with file.open() as stream:
-        if not file.head().startswith(ZSTD_MAGIC):
-            yield stream
-            return
+class ZstdFile(File):
+    """A file with zstd undone. The vendor's package would take a cut-off frame for the end."""
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
         try:
-            with zstd.ZstdFile(stream) as inner:
-                yield inner
+            with super().open() as packed, zstd.ZstdFile(packed) as stream:
+                yield stream
         except zstd.ZstdError as error:
-            raise BookcastError(f"{file}: truncated or corrupt ({error}); fetch the file again") from None
+            raise BookcastError(f"{self}: truncated or corrupt ({error}); fetch the file again") from None
 
 
-def head(file: File) -> bytes:
-    """`File.head`, with zstd undone."""
-    with opened(file) as stream:
-        return stream.read(1 << 16)
+def unpacked(file: File) -> File:
+    return ZstdFile(**vars(file)) if file.head().startswith(ZSTD_MAGIC) else file
