@@ -13,9 +13,8 @@ from bookcast.labels.instants import Instants
 from bookcast.labels.lifetimes import add_rows, expire, interrupted, last_row_by, messages_in
 from bookcast.labels.orders import Fills, Orders, Outcome, Reason
 from bookcast.labels.placement import direction, probe_price
-from bookcast.labels.reach import ANY_AGE, first_reaching, index_reaches
+from bookcast.labels.reach import ANY_AGE, first_reaching, index_reaches, inlined
 from bookcast.market.day import BUY, SELL, Book, Day, Kind
-from bookcast.market.orders import step
 
 NEVER = ANY_AGE
 STAY = np.dtype(
@@ -24,7 +23,7 @@ STAY = np.dtype(
         ("price", np.int64),  # signed
         ("arrival", np.int64),  # when the venue has it
         ("joined", np.int64),  # the last row before that
-        ("first_trade", np.int64),  # the first entry of `Market.trades` after that row
+        ("first_trade", np.int64),  # an entry of `Market.trades` after that row; none before it fills
         ("next_filling", np.int64),  # the first stay from this one on that brings a fill
     ]
 )
@@ -102,7 +101,7 @@ def _prices(
     return price, possible
 
 
-@step
+@inlined
 def _price_at(book: Book, row: int, side: int, level: int, inside: int, tick: int) -> tuple[int, bool]:
     return probe_price(book.price[:, :, row], book.size[:, :, row], side, level, inside, tick)
 
@@ -146,7 +145,7 @@ def _stays(market: Market, moment: np.ndarray, level: int, inside: int, tick: in
     return stays[: count + 1].copy()
 
 
-@step
+@inlined
 def _send(
     stay: np.void, market: Market, row: int, time: int, price: int, joined: int, trade: int
 ) -> tuple[int, int]:
@@ -160,7 +159,7 @@ def _send(
     return stay.joined, trade
 
 
-@step
+@inlined
 def _find_filling(stays: np.ndarray, market: Market, probe: np.void) -> None:
     for index in range(len(stays) - 2, -1, -1):
         _begin(probe, 1, 1, stays[index].price, len(market.time) - 1, NEVER)
@@ -173,11 +172,12 @@ def _settle(fills: Fills, market: Market, stays: np.ndarray, complete: bool) -> 
     _settle_each(fills, market, stays, complete, np.empty(1, PROBE)[0], np.empty(1, STAY)[0])
 
 
-@step
+@inlined
 def _settle_each(
     fills: Fills, market: Market, stays: np.ndarray, complete: bool, probe: np.void, first: np.void
 ) -> None:
     joined, trade, repeg = 0, 0, 0
+    first.price = NEVER
     for order in range(len(fills.row)):
         if fills.side[order] != market.side:
             continue
@@ -188,7 +188,10 @@ def _settle_each(
         _begin(
             probe, size, size if complete else 1, price, fills.end_row[order], time + fills.duration[order]
         )
+        # Trades that missed the probe before this one also miss a later one at the same price.
+        missed = first.first_trade if first.price == price else 0
         joined, trade = _send(first, market, row, time, price, joined, trade)
+        first.first_trade = first_reaching(market.trades, max(trade, missed), price, joined, probe.last_row)
         _rest(probe, market, first, stays[repeg].joined)
         later = stays[repeg].next_filling
         while probe.got < probe.size and stays[later].joined <= probe.last_row:
@@ -197,14 +200,14 @@ def _settle_each(
         _record(fills, order, probe)
 
 
-@step
+@inlined
 def _begin(probe: np.void, size: int, needed: int, price: int, last_row: int, deadline: int) -> None:
     probe.size, probe.needed, probe.first_price = size, needed, price
     probe.last_row, probe.deadline = last_row, deadline
     probe.got, probe.taken, probe.extra_paid = 0, 0, 0.0
 
 
-@step
+@inlined
 def _rest(probe: np.void, market: Market, stay: np.void, until: int) -> None:
     """Give the probe what comes to it in one stay, which lasts through row `until`."""
     if market.latency:
@@ -220,7 +223,7 @@ def _rest(probe: np.void, market: Market, stay: np.void, until: int) -> None:
         index += 1
 
 
-@step
+@inlined
 def _reason(market: Market, trade: np.void, stay: np.void) -> int:
     if market.kind[trade.row] != Kind.EXECUTE:
         return Reason.CROSS.value if market.kind[trade.row] == Kind.ADD else Reason.HIDDEN.value
@@ -229,7 +232,7 @@ def _reason(market: Market, trade: np.void, stay: np.void) -> int:
     return Reason.BEHIND.value if market.added[trade.row - market.first] > stay.joined else Reason.AHEAD.value
 
 
-@step
+@inlined
 def _take_liquidity(probe: np.void, market: Market, stay: np.void) -> None:
     """An order that arrives to find the other side at or through its price trades with what is shown."""
     row, other = stay.joined, 1 - market.side
@@ -243,7 +246,7 @@ def _take_liquidity(probe: np.void, market: Market, stay: np.void) -> None:
         _fill(probe, size, price, Reason.MARKETABLE.value, row, stay.arrival)
 
 
-@step
+@inlined
 def _fill(probe: np.void, offered: int, price: int, reason: int, row: int, time: int) -> None:
     amount = min(offered, probe.size - probe.got)
     if probe.got < probe.needed:
@@ -253,7 +256,7 @@ def _fill(probe: np.void, offered: int, price: int, reason: int, row: int, time:
     probe.extra_paid += float(price - probe.first_price) * amount
 
 
-@step
+@inlined
 def _record(fills: Fills, order: int, probe: np.void) -> None:
     fills.filled[order], fills.taken[order] = probe.got / probe.size, probe.taken / probe.size
     extra = probe.extra_paid / probe.got if probe.got else np.nan

@@ -4,10 +4,15 @@ A trade reaches into one side of the book as far as some place in price-time pri
 probe that stands before that place. Prices here are signed, so that higher is better on both sides.
 """
 
+import numba
 import numpy as np
 
 from bookcast.compiled import kernel
-from bookcast.market.orders import step
+
+# For steps that only kernels call: a real call would copy every array of its arguments' tuples.
+inlined = numba.njit(
+    error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
+)
 
 ANY_AGE = np.iinfo(np.int64).max  # as `added`: the back of the queue, so all orders at the price are reached
 REACH = np.dtype(
@@ -21,7 +26,7 @@ REACH = np.dtype(
 )
 
 
-@step
+@inlined
 def reaches(entry: np.void, price: int, joined: int) -> bool:
     """Whether the entry fills an order that joined the back of the queue at `price` after row `joined`."""
     return entry.price < price or (entry.price == price and entry.added > joined)
@@ -36,7 +41,7 @@ def index_reaches(row: np.ndarray, price: np.ndarray, added: np.ndarray | int) -
     return entries
 
 
-@step
+@inlined
 def first_reaching(entries: np.ndarray, start: int, price: int, joined: int, last_row: int) -> int:
     """The first entry from `start` on that fills the order; if none does by `last_row`, some later entry.
 
@@ -49,7 +54,7 @@ def first_reaching(entries: np.ndarray, start: int, price: int, joined: int, las
     return start
 
 
-@step
+@inlined
 def _falls_short(entry: np.void, price: int, joined: int, last_row: int) -> bool:
     return entry.row <= last_row and not reaches(entry, price, joined)
 
