@@ -127,7 +127,9 @@ def _curves(study: FillStudy, competing: bool) -> None:
         axes.plot(curves.times, curves.observed, "o", color=INK, markersize=2.5, label="observed")
         charts.over_time(axes, curves.times, "probability of a fill")
 
-    chosen = [(result, result.curves[model]) for result in study.results if (model := _shown(study, result))]
+    chosen = [
+        (each, each.curves[name]) for each in study.results if (name := study.choice(each)) in each.curves
+    ]
     caption = f"Orders in tenths by predicted probability, against the {estimator} estimate in each tenth."
     items = {study.title(result): curves for result, curves in chosen}
     for axes, curves in study.panels("calibration", "Calibration of the selected model", caption, items):
@@ -149,11 +151,6 @@ def _curves(study: FillStudy, competing: bool) -> None:
         charts.over_time(axes, times, "probability of no fill yet")
 
 
-def _shown(study: FillStudy, result: FillScores) -> str | None:
-    model = study.choice(result)
-    return model if model in result.curves else None
-
-
 def _calibration_table(result: FillScores) -> pl.DataFrame:
     rows = [
         (model, time, *row)
@@ -172,9 +169,9 @@ def _strata(study: FillStudy) -> None:
     layout = {"height": 2.6, "columns": 2}
     for axes, results in study.panels("strata", title, caption, study.symbols, **layout):
         series = {
-            study.spell(result.setting): result.by_stratum.filter(
-                pl.col("model").eq_missing(study.choice(result))
-            ).with_columns(name=pl.col("by").replace("time of day", "placed") + " " + pl.col("within"))
+            study.spell(result.setting): result.by_stratum.filter(model=study.choice(result)).with_columns(
+                name=pl.col("by").replace("time of day", "placed") + " " + pl.col("within")
+            )
             for result in results
         }
         names = list(dict.fromkeys(name for frame in series.values() for name in frame["name"]))

@@ -68,10 +68,10 @@ class Study(Generic[Result]):
     def title(self, result: Result) -> str:
         return f"{result.symbol}, {self.spell(result.setting)}"
 
-    def choice(self, result: Result) -> str | None:
-        """The selected model, if it has scores."""
-        model = self.selected.get((result.symbol, result.setting))
-        return model if model in result.overall["model"].to_list() else None
+    def choice(self, result: Result) -> str:
+        """The selected model, or nothing if it has no scores."""
+        model = self.selected[result.symbol, result.setting]
+        return model if model in result.overall["model"].to_list() else ""
 
     def stack(self, tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
         """A table for each result, one under another, with columns that tell them apart."""
@@ -90,7 +90,7 @@ class Study(Generic[Result]):
     def overall(self) -> pl.DataFrame:
         """A row per result and model."""
         return self.stack(
-            result.overall.with_columns(selected=pl.col("model").eq_missing(self.choice(result)))
+            result.overall.with_columns(selected=pl.col("model") == self.choice(result))
             for result in self.results
         )
 

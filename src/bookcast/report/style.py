@@ -27,7 +27,7 @@ STYLE: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "axes.grid": True,
     "axes.labelcolor": INK,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 9.5,
@@ -95,7 +95,7 @@ def line_styles(names: Iterable[str]) -> dict[str, dict[str, Any]]:
 
 def legend_below(figure: Figure) -> None:
     """One legend under all panels, with each label once."""
-    artists = [
+    artists: list[Any] = [
         artist
         for axes in figure.axes
         for artist in (*axes.lines, *axes.collections, *axes.patches, *axes.containers)

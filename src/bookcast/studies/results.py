@@ -37,7 +37,7 @@ def report_fills(jobs: list[JobRecord], context: StudyContext, folder: Path) -> 
     """Write scores.csv, report.html, figures/ and tables/ into `folder`, and return the scores."""
     page = _page("Fill probabilities", context)
     results: list[FillScores] = []
-    selected = {}
+    selected: dict[tuple[str, str], str] = {}
     for contest in _contests(jobs, context, page):
         curves = [
             [CurveFile(job.curves, job.curve_times) for job in each if job.curves] for each in contest.steps
