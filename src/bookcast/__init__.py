@@ -17,8 +17,11 @@ _HOMES = {
     "load": "models.saving",
     "read": "market.read",
     "register": "models.catalogue",
+    "run": "studies.run",
     "simulate": "market.simulator",
     "split": "datasets.split",
+    "train_fills": "studies.run",
+    "train_moves": "studies.run",
 }
 __all__ = list(_HOMES)
 

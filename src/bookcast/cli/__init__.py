@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from bookcast.cli import label
+from bookcast.cli import label, train
+from bookcast.cli.cache import cache
 from bookcast.cli.describe import describe
 from bookcast.cli.ingest import ingest
 from bookcast.cli.simulate import simulate
@@ -18,10 +19,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(train.demo)
 app.command()(simulate)
 app.command()(ingest)
 app.command()(describe)
 app.add_typer(label.app, name="label")
+app.add_typer(train.app, name="train")
+app.command()(train.run)
+app.command()(cache)
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option, Typer, echo
 
+from bookcast.cli import order_flags as flags
 from bookcast.cli.options import Data, Hours, Levels, OutTable, Symbols, Tick, given, open_data
 
 app = Typer(help="Label orders with their fills, or moments with the next price move.", no_args_is_help=True)
@@ -13,38 +14,21 @@ app = Typer(help="Label orders with their fills, or moments with the next price 
 def fills(
     data: Data,
     out: OutTable,
-    orders: Annotated[
-        str | None,
-        Option(metavar="pegged|fixed|tracked", help="Probes, or the real orders. Default: pegged."),
-    ] = None,
-    horizon: Annotated[
-        str | None, Option(metavar="SPAN|none", help="How long an order waits. Default: 60s.")
-    ] = None,
+    orders: flags.Orders = None,
+    horizon: flags.Horizon = None,
     at: Annotated[
         str | None, Option(metavar="moments|clock|both", help="When orders are placed. Default: moments.")
     ] = None,
-    per_day: Annotated[
-        int | None, Option(metavar="N", help="Draw N decision times, or N tracked orders, a day.")
-    ] = None,
+    per_day: flags.PerDay = None,
     seed: Annotated[int | None, Option(help="Of the clock times and of --per-day. Default: 0.")] = None,
-    hidden: Annotated[bool, Option(help="Whether hidden trades fill a probe.")] = True,
-    cross: Annotated[bool, Option(help="Whether an opposite order added at its price fills a probe.")] = True,
-    rule: Annotated[
-        str | None,
-        Option(metavar="queue|paper", help="paper: executions ahead of a probe fill it too. Default: queue."),
-    ] = None,
-    level: Annotated[
-        int | None, Option(help="Book level; 1 is the touch. Default: the touch, or any if tracked.")
-    ] = None,
-    inside: Annotated[int | None, Option(metavar="TICKS", help="Place orders inside the spread.")] = None,
-    size: Annotated[int | None, Option(metavar="SHARES", help="Of a probe. Default: 1.")] = None,
-    latency: Annotated[
-        str | None,
-        Option(metavar="SPAN", help="Delay of each placement and re-peg, such as 1ms. Default: 0."),
-    ] = None,
-    event: Annotated[
-        str | None, Option(metavar="first|complete", help="Which fill ends the wait. Default: first.")
-    ] = None,
+    hidden: flags.Hidden = None,
+    cross: flags.Cross = None,
+    rule: flags.Rule = None,
+    level: flags.Level = None,
+    inside: flags.Inside = None,
+    size: flags.Size = None,
+    latency: flags.Latency = None,
+    event: flags.Event = None,
     symbols: Symbols = None,
     hours: Hours = None,
     tick: Tick = None,

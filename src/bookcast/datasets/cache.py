@@ -39,9 +39,9 @@ def size() -> int:
     return sum(_status(file)[1] for file in entries())
 
 
-def trim(limit: float | None = None) -> None:
+def trim(limit: float) -> None:
     """Remove the least recently used entries until at most `limit` bytes are left."""
-    excess = size() - (_limit() if limit is None else limit)
+    excess = size() - limit
     for file in entries():
         if excess <= 0:
             break
@@ -55,6 +55,7 @@ def cached(key: tuple, build: Callable[[], Arrays]) -> Arrays:
     path = folder() / f"{hashlib.sha256(repr((_code(), key)).encode()).hexdigest()[:40]}{SUFFIX}"
     with suppress(FileNotFoundError, ValueError):
         return _open(path)
+    _trim_once()
     with staged(path) as scratch:
         _write(build(), scratch)
     return _open(path)
@@ -107,6 +108,12 @@ def _limit() -> float:
         return float(text) * 1e9
     except ValueError:
         raise BookcastError(f"BOOKCAST_CACHE_GB must be a number of gigabytes, not {text!r}") from None
+
+
+@cache
+def _trim_once() -> None:
+    """Only before a process's first entry, so that a study larger than the limit does not evict itself."""
+    trim(_limit())
 
 
 @cache

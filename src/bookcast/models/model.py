@@ -16,6 +16,7 @@ from bookcast.datasets.samples import Samples
 from bookcast.datasets.split import Cut, extent, hold_out
 from bookcast.datasets.survey import coverage, survey
 from bookcast.errors import BookcastError
+from bookcast.features.inputs import Coverage
 from bookcast.features.windows import Batch, batch_size
 from bookcast.market.day import Day
 from bookcast.market.days import Days
@@ -85,7 +86,8 @@ class Model:
         With a `checkpoint` file, a fit that was killed continues where it stopped.
         """
         parts = hold_out(read(train)) if valid is None else (read(train), read(valid))
-        self.shrink_to(Days([*parts[0].sources, *parts[1].sources]))
+        sources = parts[0].sources + parts[1].sources
+        self.shrink_to(coverage(map(survey, sources)), sources[0].origin)
         training, validation = self.samples(parts[0], "training"), self.samples(parts[1], "validation")
         self.check_training(training)
         symbols = tuple(sorted({*parts[0].symbols, *parts[1].symbols}))
@@ -109,13 +111,18 @@ class Model:
 
         save(self, Path(folder))
 
-    def shrink_to(self, days: Days) -> None:
-        """Drop the inputs that some of these days lack, or refuse them if the model cannot do without."""
-        target, inputs = self.recipe.target, self.recipe.inputs
+    def parameter_count(self) -> int:
+        """Weights, or the leaves of trees."""
+        if self.trees:
+            return sum(tree["num_leaves"] for tree in self.trees.dump_model()["tree_info"])
+        return sum(weights.numel() for weights in self.network.parameters())
+
+    def shrink_to(self, data: Coverage, origin: str) -> None:
+        """Drop the inputs that the data lacks, or refuse it if the model cannot do without them."""
         try:
-            inputs = inputs.shrunk_to(coverage(map(survey, days.sources)), target.depth)
+            inputs = self.recipe.inputs.shrunk_to(data, self.recipe.target.depth)
         except BookcastError as error:
-            raise BookcastError(f"{self.name} cannot use {days.sources[0].origin}: {error}") from None
+            raise BookcastError(f"{self.name} cannot use {origin}: {error}") from None
         self.recipe = self.recipe._replace(inputs=inputs)
 
     def samples(self, days: Days, part: str) -> Samples:
@@ -164,10 +171,10 @@ class Model:
         parts = batches(day, self.recipe.inputs, queries)
         return np.concatenate([ask(self.network.latent(*self.tensors(batch))).cpu() for _, batch in parts])
 
-    def evaluations(self, samples: Samples) -> Iterator[pl.DataFrame]:
+    def evaluations(self, samples: Samples, **options: Any) -> Iterator[pl.DataFrame]:
         """The table of `evaluate`, in parts."""
         for start in range(0, len(samples), TABLE_ROWS):
-            yield self.evaluation(samples, np.arange(start, min(start + TABLE_ROWS, len(samples))))
+            yield self.evaluation(samples, np.arange(start, min(start + TABLE_ROWS, len(samples))), **options)
 
     def evaluation(self, samples: Samples, numbers: np.ndarray) -> pl.DataFrame:
         raise NotImplementedError
