@@ -224,6 +224,7 @@ def test_bad_events_are_refused_with_the_line(read, old, new, message):
         ("bid,bid_size,ask,ask_size,ask_price_2\n1,1,2,1,3", "ask_size_2 is missing"),
         ("bid,bid_size,ask,ask_size\n1,1,2,1\n,1,2,1", "line 3: bid_price_1 is missing"),
         ("bid,bid_size,ask,ask_size\n1,-1,2,1", "line 2: the levels do not run"),
+        ("symbol,bid,bid_size,ask,ask_size\nAB,1,1,2,1\nab,1,1,2,1", "look like one"),
         ("bid,bid_size,ask,ask_size\n", "no day with any rows"),
     ],
 )

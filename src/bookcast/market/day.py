@@ -2,6 +2,9 @@
 
 import datetime as dt
 import hashlib
+import math
+import os
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -14,6 +17,7 @@ import polars as pl
 BUY, SELL = 0, 1  # also the first axis of a book
 SIDES = pl.Enum(["buy", "sell"])
 OPENING_CROSS, CLOSING_CROSS, OTHER_CROSS = -1, -2, -3  # the order ids of `AUCTION` messages
+LARGEST_IN_MEMORY = 1 << 28  # bytes of a book's prices, or of its sizes
 
 
 class Kind(IntEnum):
@@ -47,7 +51,7 @@ class Book(NamedTuple):
 
     @classmethod
     def unfilled(cls, levels: int, rows: int) -> "Book":
-        return cls(np.empty((2, levels, rows), np.int64), np.empty((2, levels, rows), np.int64))
+        return cls(_allocate((2, levels, rows)), _allocate((2, levels, rows)))
 
     def columns(self) -> dict[str, np.ndarray]:
         """Views named `ask_price_1`, `ask_size_1`, `bid_price_1`, `bid_size_1`, `ask_price_2` and so on."""
@@ -57,6 +61,17 @@ class Book(NamedTuple):
             for quote, side in (("ask", SELL), ("bid", BUY))
             for part, values in zip(self._fields, self, strict=True)
         }
+
+
+def _allocate(shape: tuple[int, ...]) -> np.ndarray:
+    """A large array is mapped from a temporary file with no name, so that the system can page it out."""
+    size = 8 * math.prod(shape)
+    if size <= LARGEST_IN_MEMORY:
+        return np.empty(shape, np.int64)
+    with tempfile.TemporaryFile() as file:
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(file.fileno(), 0, size)  # a full disk is an error now, not a crash later
+        return np.asarray(np.memmap(file, np.int64, "w+", shape=shape))
 
 
 @dataclass(frozen=True, eq=False)

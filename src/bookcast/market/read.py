@@ -100,7 +100,7 @@ def _hint(files: list[File]) -> str:
     for file in files[:10]:
         if hint := table.hint(file) or lobster.hint(file):
             return hint
-    return f"docs/data.md describes the formats ({', '.join(FORMATS)}), and text must be in UTF-8"
+    return f"docs/data.md describes them ({', '.join(FORMATS)}); text is UTF-8 with LF or CRLF line ends"
 
 
 def _format_of(file: File) -> str | None:

@@ -13,7 +13,7 @@ from bookcast.market.inputs import File
 
 NAME = re.compile(
     r"(?P<before>(?P<symbol>.+)_(?P<date>\d{4}-\d\d-\d\d)(_\d+_\d+)?_)(?P<part>message|orderbook)"
-    r"(?P<after>(_(?P<depth>\d{1,9}))?(_\d+)?\.csv)"
+    r"(?P<after>(_(?P<depth>\d{1,9}))?(_\d+)?)\.(csv|CSV)"
 )
 
 
@@ -40,9 +40,9 @@ def pairs(files: Sequence[File]) -> Iterator[Pair]:
     """A file's partner is the one beside it or, failing that, one of the right name among `files`."""
     by_name = defaultdict(list)
     for file in files:
-        by_name[file.name].append(file)
-    for name, namesakes in by_name.items():
-        match = NAME.fullmatch(name)
+        by_name[file.name.rpartition(".")[0]].append(file)
+    for namesakes in by_name.values():
+        match = NAME.fullmatch(namesakes[0].name)
         assert match
         is_book = match["part"] == "orderbook"
         partner_name = f"{match['before']}{'message' if is_book else 'orderbook'}{match['after']}"
@@ -56,7 +56,7 @@ def pairs(files: Sequence[File]) -> Iterator[Pair]:
 def _partner(file: File, name: str, given: list[File]) -> File | None:
     beside = [one for one in given if _folder(one) == _folder(file)]
     if not beside and file.member is None:
-        paths = file.path.with_name(name), file.path.with_name(f"{name}.gz")
+        paths = (file.path.with_name(name + suffix) for suffix in (".csv", ".csv.gz", ".CSV"))
         beside = [File.at(path) for path in paths if path.is_file()]
     return next(iter(beside + given), None)
 

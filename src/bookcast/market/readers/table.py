@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -79,6 +80,7 @@ def _sources(tables: Iterable[Table], options: Options) -> Iterator[Source]:
     by_day: dict[tuple[dt.date, str], list[Piece]] = defaultdict(list)
     for piece in (piece for table in tables for piece in _pieces(table)):
         by_day[piece.date, piece.symbol].append(piece)
+    _refuse_lookalikes([parts[0] for parts in by_day.values()], options)
     history: dict[str, tuple[Pieces, ...]] = defaultdict(tuple)
     for (date, symbol), parts in sorted(by_day.items()):
         for pieces in _joined(parts):
@@ -89,6 +91,20 @@ def _sources(tables: Iterable[Table], options: Options) -> Iterator[Source]:
             )
             yield Source(symbol, date, pieces[0].table.origin, read, digest)
         history[symbol] = (*earlier, pieces) if "action" in pieces[0].columns else ()
+
+
+def _refuse_lookalikes(pieces: list[Piece], options: Options) -> None:
+    """One symbol spelt two ways would be read as two markets, each with rows missing."""
+    seen: dict[str, str] = {}
+    for piece in pieces if options.symbols is None else ():
+        other = seen.setdefault(
+            unicodedata.normalize("NFKC", piece.symbol).casefold().strip("."), piece.symbol
+        )
+        if other != piece.symbol:
+            raise BookcastError(
+                f"{piece.table.origin}: the symbols {other!r} and {piece.symbol!r} look like one; "
+                "spell them alike or, if they are two, name them with --symbols"
+            )
 
 
 def _joined(parts: list[Piece]) -> list[Pieces]:
