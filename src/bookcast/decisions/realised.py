@@ -6,6 +6,7 @@ import numpy as np
 
 from bookcast.decisions.markouts import ticks_over_mid
 from bookcast.decisions.policy import Fees, posting_cost
+from bookcast.decisions.quotes import read_quotes
 from bookcast.errors import BookcastError
 from bookcast.labels.instants import rows_until_close, standing_moments
 from bookcast.labels.orders import Fills, Orders
@@ -45,8 +46,9 @@ def realised_costs(day: Day, orders: Orders, fills: Fills) -> Realised:
     probe = np.flatnonzero(last_row >= 0)
     fills, last_row = fills.take(probe), last_row[probe]
     first_row = _first_tradable(day, fills.time + orders.latency_ns) if orders.latency_ns else fills.row
-    crossing, outran_first = _walk(day, fills.side, fills.size.astype(float), first_row)
-    cleanup, outran_last = _walk(day, fills.side, np.rint(fills.size * (1 - fills.filled)), last_row)
+    crossing, outran_first = _walk(day, fills.side, fills.size, first_row)
+    left = np.rint(fills.size * (1 - fills.filled)).astype(np.int64)
+    cleanup, outran_last = _walk(day, fills.side, left, last_row)
 
     def cost(price: np.ndarray) -> np.ndarray:
         return ticks_over_mid(day, fills.side, price, fills.row)
@@ -65,19 +67,6 @@ def _first_tradable(day: Day, times: np.ndarray) -> np.ndarray:
 
 
 def _walk(day: Day, side: np.ndarray, size: np.ndarray, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean price of taking `size` from the book at `row` (NaN for none), and whether the book ran out.
-
-    What the book does not show is priced one tick beyond its last level: the best that it could be.
-    """
-    touch = day.book.price[1 - side, 0, row]
-    left, slip, slipped = size.copy(), np.zeros_like(touch), np.zeros(len(row))
-    for level in range(day.levels):
-        if not left.any():
-            break
-        cell = 1 - side, level, row
-        amount = np.minimum(left, day.book.size[cell])
-        slip = np.where(amount > 0, day.book.price[cell] - touch, slip)
-        slipped += amount * slip
-        left -= amount
-    slipped += left * (slip + directions(side) * day.tick)
-    return touch + np.divide(slipped, size, np.full(len(row), np.nan), where=size > 0), left > 0
+    """The mean price of taking `size` from the book at `row` (NaN for none), and whether the book ran out."""
+    quote = read_quotes(day, row, side, size)
+    return day.book.price[1 - side, 0, row] + directions(side) * day.tick * quote.walk, quote.outran > 0
