@@ -9,6 +9,7 @@ from bookcast.decisions.policy import Fees, posting_cost
 from bookcast.decisions.quotes import read_quotes
 from bookcast.errors import BookcastError
 from bookcast.labels.instants import rows_until_close, standing_moments
+from bookcast.labels.moves import double_mid
 from bookcast.labels.orders import Fills, Orders
 from bookcast.labels.placement import directions
 from bookcast.market.day import Day
@@ -23,6 +24,7 @@ class Realised(NamedTuple):
     taken: np.ndarray  # the fraction that arrived marketable: part of `filled`, but charged as a taker
     paid: np.ndarray  # the cost of the part filled; NaN if there is none
     cleanup: np.ndarray  # the cost of crossing the remainder at the deadline; NaN if there is none
+    drift: np.ndarray  # how far the mid ran away from the order by the deadline
     beyond_view: np.ndarray  # bool: a crossing outran the levels shown, so its cost is a lower bound
 
     def cross_cost(self, fees: Fees) -> np.ndarray:
@@ -53,9 +55,15 @@ def realised_costs(day: Day, orders: Orders, fills: Fills) -> Realised:
     def cost(price: np.ndarray) -> np.ndarray:
         return ticks_over_mid(day, fills.side, price, fills.row)
 
-    beyond_view = outran_first | outran_last
     return Realised(
-        probe, cost(crossing), fills.filled, fills.taken, cost(fills.fill_price), cost(cleanup), beyond_view
+        probe=probe,
+        crossing=cost(crossing),
+        filled=fills.filled,
+        taken=fills.taken,
+        paid=cost(fills.fill_price),
+        cleanup=cost(cleanup),
+        drift=cost(double_mid(day, last_row) / 2),
+        beyond_view=outran_first | outran_last,
     )
 
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from bookcast.datasets.queries import Queries
 from bookcast.datasets.samples import Samples
+from bookcast.decisions.costs import MoveSizes
 from bookcast.labels.daily import daily_tables
 from bookcast.labels.instants import moments
 from bookcast.market.day import Day
@@ -27,6 +28,7 @@ SAG_SAMPLES = 500_000  # scikit-learn holds its samples in memory
 class Classes(NamedTuple):
     edges: tuple[float, float]  # down is at most the first, and up at least the second
     shares: tuple[float, ...]  # of down, flat and up in the training part
+    sizes: MoveSizes
 
 
 class MoveModel(Model):
@@ -83,11 +85,12 @@ class MoveModel(Model):
         return CLASSES
 
     def _outcomes(self, training: Samples) -> Classes:
-        values = training.column("value", training.choose(LABEL_SAMPLES))
+        numbers = training.choose(LABEL_SAMPLES)
+        values, change, span = (training.column(name, numbers) for name in ("value", "change", "span"))
         edges = self.recipe.target.edges(values)
-        return Classes(
-            edges, tuple((np.bincount(_classify(values, edges), minlength=CLASSES) / len(values)).tolist())
-        )
+        classes = _classify(values, edges)
+        shares = np.bincount(classes, minlength=CLASSES) / len(values)
+        return Classes(edges, tuple(shares.tolist()), MoveSizes.fit(change, classes, span))
 
     def _head(self, width: int, linear: bool = True) -> nn.Module:
         return ClassHead(width, linear)

@@ -122,7 +122,7 @@ class Job:
     def _score_moves(self, model: MoveModel, test: Samples) -> dict[str, Any]:
         casts = {"horizon": pl.String} if self.mixed_horizons else {}
         write_table((self._named(table).cast(casts) for table in model.evaluations(test)), self.predictions)  # type: ignore[arg-type]
-        edges, shares = model.fitted.outcomes
+        edges, shares, _ = model.fitted.outcomes
         return {"horizon": model.recipe.target.horizon, "class_edges": edges, "training_shares": shares}
 
     def _named(self, table: pl.DataFrame) -> pl.DataFrame:
