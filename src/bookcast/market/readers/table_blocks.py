@@ -3,7 +3,7 @@
 import csv
 import hashlib
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
@@ -23,15 +23,16 @@ class Start(NamedTuple):
     line: int
 
 
+Lacking = Callable[[Sequence[str]], list[str]]  # from a header, the wanted columns that it has not
 Blocks = Iterator[tuple[Start, pl.DataFrame]]  # the columns asked for, and `line`
 
 
 class CsvTable:
-    """Every value is text."""
+    """Every value is text. The header is the line of which the fewest columns are `lacking`."""
 
     unit = "line"
 
-    def __init__(self, file: File) -> None:
+    def __init__(self, file: File, lacking: Lacking = lacking) -> None:
         self.name, self.origin, self.fingerprint = file.name, str(file), file.fingerprint
         self.file = file
         self.header: list[str] = []
@@ -129,8 +130,8 @@ class ParquetTable:
 Table = CsvTable | FrameTable | ParquetTable
 
 
-def table_in(file: File) -> Table:
-    return ParquetTable(file) if file.head().startswith(PARQUET_MAGIC) else CsvTable(file)
+def table_in(file: File, lacking: Lacking = lacking) -> Table:
+    return ParquetTable(file) if file.head().startswith(PARQUET_MAGIC) else CsvTable(file, lacking)
 
 
 def from_pandas(frame: Any) -> pl.DataFrame:

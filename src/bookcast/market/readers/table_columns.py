@@ -30,13 +30,13 @@ QUOTE = re.compile(
 
 def lacking(header: Sequence[str]) -> list[str]:
     """The columns that would make this the header of events or of books, whichever it is nearer to."""
-    found = _positions(header)
+    found = positions(header)
     return min(([name for name in needed if name not in found] for needed in (EVENT, TOUCH)), key=len)
 
 
 def columns_of(header: Sequence[str], place: object) -> Columns:
     """The columns that are read, from a header that lacks none."""
-    found, plain = _positions(header), [_plain(name) for name in header]
+    found, plain = positions(header), [_plain(name) for name in header]
     if "pricescale" in plain:
         raise BookcastError(f"{place}: these are a store's scaled prices; give the store's own files instead")
     if all(name in found for name in EVENT):
@@ -53,7 +53,8 @@ def columns_of(header: Sequence[str], place: object) -> Columns:
     return {name: found[name] for name in names}
 
 
-def _positions(header: Sequence[str]) -> Columns:
+def positions(header: Sequence[str]) -> Columns:
+    """Every column that has a documented name."""
     at = {_plain(name): position for position, name in enumerate(header)}
     found = {name: at[one] for name, all_ in SPELLINGS.items() for one in reversed(all_) if one in at}
     quotes = [match for name in at if (match := QUOTE.fullmatch(name))]

@@ -43,9 +43,11 @@ class Events(NamedTuple):
 
 def typed(block: pl.DataFrame, place: Place) -> pl.DataFrame:
     """Words as codes, checked against what each action needs. Prices and sizes are numbers already."""
-    action = _codes(block["action"], ACTIONS, pl.repeat(True, len(block), eager=True), place)
+    action = word_codes(block["action"], ACTIONS, pl.repeat(True, len(block), eager=True), place)
     of_an_order = action.is_in(OF_AN_ORDER)
-    side = _codes(block["side"], SIDES, action.is_in(ADDS) | of_an_order & block["side"].is_not_null(), place)
+    side = word_codes(
+        block["side"], SIDES, action.is_in(ADDS) | of_an_order & block["side"].is_not_null(), place
+    )
     needs = {"order_id": OF_AN_ORDER, "price": PRICED, "size": [*PRICED, Kind.EXECUTE.value]}
     for name, actions in needs.items():
         refuse_values(block[name], action.is_in(actions) & block[name].is_null(), place, "is missing")
@@ -103,7 +105,7 @@ def left_resting(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
     )
 
 
-def _codes(
+def word_codes(
     column: pl.Series, words: dict[int, tuple[str, ...]], needed: pl.Series, place: Place
 ) -> pl.Series:
     meaning = {word: code for code, spellings in words.items() for word in spellings}
