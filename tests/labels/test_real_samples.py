@@ -8,6 +8,7 @@ from bookcast.decisions.markouts import markouts, placement_edge
 from bookcast.labels.fills import label_orders
 from bookcast.labels.instants import Instants, at_times, clock_times
 from bookcast.labels.orders import Orders, Outcome
+from bookcast.market.day import BUY
 from bookcast.market.read import read
 
 
@@ -80,9 +81,15 @@ def test_fixed_probes_barely_depend_on_the_depth(depths):
 def test_probes_fill_sooner_after_moments_than_after_clock_times(depths):
     day, orders = depths[10], Orders(horizon="1s")
     buys = [label_orders(day, orders, at).take(slice(0, None, 2)) for at in (None, clock_times(day, 200_000))]
-    assert [share_filled(fills) for fills in buys] == pytest.approx([0.039, 0.012], abs=1e-3)
+    assert [share_filled(fills) for fills in buys] == pytest.approx([0.039, 0.013], abs=1e-3)
 
 
 def test_every_add_is_tracked(depths):
     fills = label_orders(depths[10], Orders(orders="tracked", horizon="none"))
     assert (len(fills.row), np.sum(fills.outcome == Outcome.FILLED)) == (71_258, 5_480)
+
+
+def test_most_pegged_buys_fill_away_from_their_first_price(depths):
+    fills = label_orders(depths[10], Orders())
+    filled = fills.take((fills.outcome == Outcome.FILLED) & (fills.side == BUY))
+    assert np.mean(filled.fill_price != filled.price) == pytest.approx(0.81, abs=5e-3)

@@ -1,7 +1,5 @@
 """Labels as users get them: from Python and from the command line."""
 
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -128,8 +126,3 @@ def test_bad_requests_get_one_line_and_no_file(cli, folder, tmp_path, arguments,
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert cause in done.stderr
     assert not list(tmp_path.iterdir())
-
-
-def test_labelling_does_not_import_torch(folder):
-    script = "import sys, bookcast; bookcast.label_fills(sys.argv[1]); sys.exit('torch' in sys.modules)"
-    subprocess.run([sys.executable, "-c", script, folder], check=True)

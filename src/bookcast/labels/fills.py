@@ -21,12 +21,13 @@ from bookcast.units import SECOND
 OUTCOMES = pl.Enum([outcome.name.lower() for outcome in Outcome])
 REASONS = pl.Enum([reason.name.lower() for reason in Reason if reason])
 AT = pl.Enum(["moment", "clock"])
+At = Literal["moments", "clock", "both"]
 
 
 class Sampling(Settings):
     """Which decision times of a day get labels."""
 
-    at: Literal["moments", "clock", "both"] = "moments"
+    at: At = "moments"
     per_day: int | None = Field(None, ge=1, le=50_000_000)  # of each kind; default: as many as moments
     seed: int = Field(0, ge=0)
 
@@ -137,7 +138,7 @@ def fill_tables(data: Any, sampling: Sampling, orders: Orders) -> Iterator[pl.Da
 
 
 def label_fills(
-    data: Any, at: str = "moments", per_day: int | None = None, seed: int = 0, **orders: Any
+    data: Any, at: At = "moments", per_day: int | None = None, seed: int = 0, **orders: Any
 ) -> pl.DataFrame:
     """A row per order, with its `outcome` and the `duration` until then.
 

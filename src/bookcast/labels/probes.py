@@ -29,7 +29,7 @@ STAY = np.dtype(
 )
 PROBE = np.dtype(
     [
-        ("size", np.int64),
+        ("wanted", np.int64),
         ("needed", np.int64),  # how much must be filled for the outcome to be FILLED
         ("last_row", np.int64),
         ("deadline", np.int64),
@@ -83,7 +83,11 @@ def label_probes(day: Day, orders: Orders, instants: Instants, sides: np.ndarray
 def _place(day: Day, orders: Orders, instants: Instants, sides: np.ndarray | None) -> Fills:
     """A probe at each instant, on the side given or on both, less those that the book has no place for."""
     row, time = (np.repeat(np.asarray(part, np.int64), 2 if sides is None else 1) for part in instants)
-    side = np.tile(np.int8([BUY, SELL]), len(instants.row)) if sides is None else np.array(sides, np.int8)
+    side = (
+        np.tile(np.array([BUY, SELL], np.int8), len(instants.row))
+        if sides is None
+        else np.array(sides, np.int8)
+    )
     price, possible = _prices(day.book, row, side, orders.level, orders.inside, day.tick)
     if not possible.all():
         row, time, side, price = row[possible], time[possible], side[possible], price[possible]
@@ -147,7 +151,7 @@ def _stays(market: Market, moment: np.ndarray, level: int, inside: int, tick: in
 
 @inlined
 def _send(
-    stay: np.void, market: Market, row: int, time: int, price: int, joined: int, trade: int
+    stay: np.record, market: Market, row: int, time: int, price: int, joined: int, trade: int
 ) -> tuple[int, int]:
     """Begin a stay decided on at `time`. `joined` and `trade` come from the call before, as a head start."""
     stay.decided, stay.price, stay.arrival = row, price, time + market.latency
@@ -160,7 +164,7 @@ def _send(
 
 
 @inlined
-def _find_filling(stays: np.ndarray, market: Market, probe: np.void) -> None:
+def _find_filling(stays: np.ndarray, market: Market, probe: np.record) -> None:
     for index in range(len(stays) - 2, -1, -1):
         _begin(probe, 1, 1, stays[index].price, len(market.time) - 1, NEVER)
         _rest(probe, market, stays[index], stays[index + 1].joined)
@@ -174,7 +178,7 @@ def _settle(fills: Fills, market: Market, stays: np.ndarray, complete: bool) -> 
 
 @inlined
 def _settle_each(
-    fills: Fills, market: Market, stays: np.ndarray, complete: bool, probe: np.void, first: np.void
+    fills: Fills, market: Market, stays: np.ndarray, complete: bool, probe: np.record, first: np.record
 ) -> None:
     joined, trade, repeg = 0, 0, 0
     first.price = NEVER
@@ -194,26 +198,26 @@ def _settle_each(
         first.first_trade = first_reaching(market.trades, max(trade, missed), price, joined, probe.last_row)
         _rest(probe, market, first, stays[repeg].joined)
         later = stays[repeg].next_filling
-        while probe.got < probe.size and stays[later].joined <= probe.last_row:
+        while probe.got < probe.wanted and stays[later].joined <= probe.last_row:
             _rest(probe, market, stays[later], stays[later + 1].joined)
             later = stays[later + 1].next_filling
         _record(fills, order, probe)
 
 
 @inlined
-def _begin(probe: np.void, size: int, needed: int, price: int, last_row: int, deadline: int) -> None:
-    probe.size, probe.needed, probe.first_price = size, needed, price
+def _begin(probe: np.record, size: int, needed: int, price: int, last_row: int, deadline: int) -> None:
+    probe.wanted, probe.needed, probe.first_price = size, needed, price
     probe.last_row, probe.deadline = last_row, deadline
     probe.got, probe.taken, probe.extra_paid = 0, 0, 0.0
 
 
 @inlined
-def _rest(probe: np.void, market: Market, stay: np.void, until: int) -> None:
+def _rest(probe: np.record, market: Market, stay: np.record, until: int) -> None:
     """Give the probe what comes to it in one stay, which lasts through row `until`."""
     if market.latency:
         _take_liquidity(probe, market, stay)
     last_row, index = min(until, probe.last_row), stay.first_trade
-    while probe.got < probe.size:
+    while probe.got < probe.wanted:
         index = first_reaching(market.trades, index, stay.price, stay.joined, last_row)
         row = market.trades[index].row
         if row > last_row:
@@ -224,7 +228,7 @@ def _rest(probe: np.void, market: Market, stay: np.void, until: int) -> None:
 
 
 @inlined
-def _reason(market: Market, trade: np.void, stay: np.void) -> int:
+def _reason(market: Market, trade: np.record, stay: np.record) -> int:
     if market.kind[trade.row] != Kind.EXECUTE:
         return Reason.CROSS.value if market.kind[trade.row] == Kind.ADD else Reason.HIDDEN.value
     if trade.price < stay.price:
@@ -233,7 +237,7 @@ def _reason(market: Market, trade: np.void, stay: np.void) -> int:
 
 
 @inlined
-def _take_liquidity(probe: np.void, market: Market, stay: np.void) -> None:
+def _take_liquidity(probe: np.record, market: Market, stay: np.record) -> None:
     """An order that arrives to find the other side at or through its price trades with what is shown."""
     row, other = stay.joined, 1 - market.side
     if row > probe.last_row or stay.arrival > probe.deadline or (market.stops[row] and row > stay.decided):
@@ -247,8 +251,8 @@ def _take_liquidity(probe: np.void, market: Market, stay: np.void) -> None:
 
 
 @inlined
-def _fill(probe: np.void, offered: int, price: int, reason: int, row: int, time: int) -> None:
-    amount = min(offered, probe.size - probe.got)
+def _fill(probe: np.record, offered: int, price: int, reason: int, row: int, time: int) -> None:
+    amount = min(offered, probe.wanted - probe.got)
     if probe.got < probe.needed:
         probe.reason, probe.fill_row, probe.fill_time = reason, row, time
     probe.got += amount
@@ -257,8 +261,8 @@ def _fill(probe: np.void, offered: int, price: int, reason: int, row: int, time:
 
 
 @inlined
-def _record(fills: Fills, order: int, probe: np.void) -> None:
-    fills.filled[order], fills.taken[order] = probe.got / probe.size, probe.taken / probe.size
+def _record(fills: Fills, order: int, probe: np.record) -> None:
+    fills.filled[order], fills.taken[order] = probe.got / probe.wanted, probe.taken / probe.wanted
     extra = probe.extra_paid / probe.got if probe.got else np.nan
     fills.fill_price[order] = fills.price[order] + direction(fills.side[order]) * extra
     if probe.got >= probe.needed:

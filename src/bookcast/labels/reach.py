@@ -4,13 +4,15 @@ A trade reaches into one side of the book as far as some place in price-time pri
 probe that stands before that place. Prices here are signed, so that higher is better on both sides.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 
 from bookcast.compiled import kernel
 
 # For steps that only kernels call: a real call would copy every array of its arguments' tuples.
-inlined = numba.njit(
+inlined: Any = numba.njit(  # type: ignore[call-overload]
     error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
 )
 
@@ -27,7 +29,7 @@ REACH = np.dtype(
 
 
 @inlined
-def reaches(entry: np.void, price: int, joined: int) -> bool:
+def reaches(entry: np.record, price: int, joined: int) -> bool:
     """Whether the entry fills an order that joined the back of the queue at `price` after row `joined`."""
     return entry.price < price or (entry.price == price and entry.added > joined)
 
@@ -55,7 +57,7 @@ def first_reaching(entries: np.ndarray, start: int, price: int, joined: int, las
 
 
 @inlined
-def _falls_short(entry: np.void, price: int, joined: int, last_row: int) -> bool:
+def _falls_short(entry: np.record, price: int, joined: int, last_row: int) -> bool:
     return entry.row <= last_row and not reaches(entry, price, joined)
 
 

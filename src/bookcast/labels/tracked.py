@@ -169,7 +169,7 @@ def _mark_lost(fills: Fills, states: np.ndarray, side: int, edges: np.ndarray, t
         if fills.side[order] != side or state.left <= 0 or state.last_seen >= state.last_row:
             continue
         unseen_from, price = state.last_seen + 1, -direction(side) * fills.price[order]
-        edge_then = np.searchsorted(edges.row, unseen_from, "right") - 1
+        edge_then = int(np.searchsorted(edges["row"], unseen_from, "right")) - 1
         row = max(edges[first_reaching(edges, edge_then, price, 0, state.last_row)].row, unseen_from)
         if row <= state.last_row:
             _end(fills, order, Outcome.LOST.value, row, time[row])
