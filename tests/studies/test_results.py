@@ -125,3 +125,10 @@ def test_a_horizon_with_no_labels_is_named_and_alone_is_an_error(tmp_path, unren
         report_moves(empty, settings, tmp_path)
     assert len(report_moves([*empty, *move_jobs(tmp_path, {"naive": 0})], settings, tmp_path)) == 1
     assert "no scores for 500 price changes ahead" in words(tmp_path)
+
+
+def test_good_guesses_with_overconfident_probabilities_are_called_that(tmp_path, unrendered):
+    jobs = move_jobs(tmp_path, {"naive": 0, "bold": 3})
+    report_moves(jobs, context("naive", "bold", TEN), tmp_path)
+    assert "which beats naive" in words(tmp_path)
+    assert "its probabilities scored below the class shares" in words(tmp_path)

@@ -58,7 +58,7 @@ def _result(study: FillStudy) -> None:
                     **{name: row[name] for name in ("orders", "blocks", "distinct_fills")},
                 }
             )
-    study.findings(rows, "gain", "a gain of {} nats an order")
+    study.findings(rows, lambda row: f"a gain of {spell_score(row, 'gain')} nats an order")
     page.text(
         f"Gain is the RCLL of {study.baseline}, which has no inputs, less the model's; RCLL is the mean"
         " negative right-censored log-likelihood, with time in seconds. Moments are the instants at which the"

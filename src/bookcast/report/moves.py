@@ -9,11 +9,12 @@ import polars as pl
 
 from bookcast.labels.moves import Horizon
 from bookcast.report import charts
-from bookcast.report.study import Study, against_zero, grouped
+from bookcast.report.study import Study, against_zero, grouped, spell_score
 from bookcast.report.style import COLOURS, GREY, spell_seconds
 from bookcast.scores.classes import CLASSES
 from bookcast.scores.comparison import Ranking, groups
 from bookcast.scores.moves import MoveScores
+from bookcast.scores.summary import Row
 from bookcast.units import SECOND
 
 CLASS_MEASURES = {"precision": "precision", "recall": "recall", "f_measure": "F-measure"}
@@ -92,7 +93,7 @@ def _result(study: MoveStudy) -> None:
                     "price_changes" if in_changes else "distinct_ends": row["distinct_ends"],
                 }
             )
-    study.findings(rows, "mcc", "an MCC of {}")
+    study.findings(rows, _in_words)
     _warn_of_unused_classes(study)
     study.page.text(
         "MCC is the Matthews correlation of predicted and true classes: 0 for any guess that ignores the"
@@ -101,6 +102,13 @@ def _result(study: MoveStudy) -> None:
         " evidence there is, and the number of rows does not."
     )
     study.forest("mcc", "Matthews correlation", "MCC")
+
+
+def _in_words(row: Row) -> str:
+    """The verdict goes by MCC, so say when the probabilities tell another story."""
+    mcc, gain = spell_score(row, "mcc"), spell_score(row, "gain")
+    worse = ", so its probabilities scored below the class shares" if row["gain"] < 0 else ""
+    return f"an MCC of {mcc} and a gain of {gain} nats" + worse
 
 
 def _warn_of_unused_classes(study: MoveStudy) -> None:

@@ -24,7 +24,7 @@ CLAIMS = {
     "worse": "is worse than {} in the test period, with {}",
     "not clear": "cannot be told from {} in the test period, with {}",
     "no score": "has no finite score against {0} in the test period",
-    "too little data": "has {1} in a test period too short to say whether it beats {0}",
+    "too little data": "cannot be judged against {} in so short a test period, but has {}",
 }
 
 Result = TypeVar("Result", bound=Scored)
@@ -118,8 +118,8 @@ class Study(Generic[Result]):
         else:
             self.page.table(name, frame, caption, shown=spelled(frame), folded=True)
 
-    def findings(self, rows: Sequence[Row], score: str, phrase: str) -> None:
-        """Lead with the selected models against the baseline. `phrase` words the `score` around a `{}`."""
+    def findings(self, rows: Sequence[Row], phrase: Callable[[Row], str]) -> None:
+        """Lead with the selected models against the baseline. `phrase` puts a row's scores in words."""
         if not rows:
             return
         models = " or ".join(dict.fromkeys(row["selected"] for row in rows))
@@ -130,7 +130,7 @@ class Study(Generic[Result]):
                 f" {len(rows)} tests below."
             )
         for row in rows if len(rows) <= MOST_SENTENCES else []:
-            claim = CLAIMS[row["verdict"]].format(self.baseline, phrase.format(spell_score(row, score)))
+            claim = CLAIMS[row["verdict"]].format(self.baseline, phrase(row))
             if row["selected"] == self.baseline:
                 claim = "is the baseline: no other model did better there"
             self.page.finding(f"{row['test']}: validation selected {row['selected']}, which {claim}.")
@@ -167,7 +167,11 @@ class Study(Generic[Result]):
         for result in self.results:
             period, blocks = result.period, result.overall["blocks"][0]
             if blocks < FEWEST_BLOCKS:
-                span = spell_seconds(period.span) if period.has_clock else f"{period.span:,.0f} rows"
+                span = (
+                    spell_seconds(float(f"{period.span:.2g}"))
+                    if period.has_clock
+                    else f"{period.span:,.0f} rows"
+                )
                 self.page.notes.append(
                     f"{self.title(result)}: the test period is too short for this horizon, so there are no"
                     f" intervals. A label usually spans {span}, a block needs {SPANS_PER_STRETCH} such spans,"
@@ -206,7 +210,7 @@ class Study(Generic[Result]):
 
     def _tiers(self, score: str, rankings: Mapping[str, Ranking]) -> None:
         rows = [
-            (title, ranking.folds, number, ", ".join(tier) + _caveat(ranking))
+            (title, ranking.folds, number, ", ".join(tier) + _caveat(ranking, tier))
             for title, ranking in rankings.items()
             for number, tier in enumerate(ranking.tiers, 1)
         ]
@@ -276,9 +280,12 @@ def against_zero(row: Row, score: str) -> str:
     return "better" if row[f"{score}_low"] > 0 else "worse" if row[f"{score}_high"] < 0 else "not clear"
 
 
-def _caveat(ranking: Ranking) -> str:
-    too_few = ranking.pairs and all(pair.effective_folds < FEWEST_FOLDS for pair in ranking.pairs.values())
-    return " (undecided: too few independent folds)" if too_few else ""
+def _caveat(ranking: Ranking, tier: Sequence[str]) -> str:
+    """Why a tier holds several models, if not because they are equivalent to its leader."""
+    pairs = [ranking.pairs[tier[0], model] for model in tier[1:]]
+    if any(pair.effective_folds < FEWEST_FOLDS for pair in pairs):
+        return " (undecided: too few independent folds)"
+    return " (undecided)" if any(pair.verdict == "undecided" for pair in pairs) else ""
 
 
 def _pairs(ranking: Ranking) -> pl.DataFrame:
