@@ -15,6 +15,7 @@ import bookcast as bc
 from bookcast.market import assemble
 from bookcast.market.day import BUY, SELL
 from bookcast.market.readers import numeric_csv
+from bookcast.market.readers.book_text import integers
 from tests.support.lobster import BOOK, MESSAGES, file_name, write_pair
 
 OPEN = int(dt.datetime(2012, 6, 21, 13, 30, tzinfo=dt.UTC).timestamp()) * 10**9
@@ -190,6 +191,18 @@ def test_damage_ends_in_a_day_or_one_line(tmp_path_factory, messages, book):
             assert (bc.label_fills(day)["duration"] >= 0).all()
 
 
+@given(
+    st.lists(
+        st.lists(st.sampled_from([0, 1, 10, 11, -1, 1234567, 12345678, 10**17]), min_size=3, max_size=3),
+        min_size=1,
+    )
+)
+def test_lines_that_resemble_the_last_are_parsed_exactly(rows):
+    text = "\n".join(",".join(map(str, row)) for row in rows).encode()
+    assert integers(text, 3).tolist() == rows
+    assert integers(text, 2) is None
+
+
 @pytest.mark.parametrize(("levels", "rows"), [(1, 49_482), (5, 112_673), (10, 147_916)])
 def test_goog(goog, levels, rows):
     (day,) = bc.read(goog(levels))
@@ -206,5 +219,5 @@ def test_a_book_rebuilt_from_deep_messages_is_the_vendors(sample_data):
 def test_shallow_messages_alone_are_refused(goog, tmp_path):
     with zipfile.ZipFile(goog()) as archive:
         archive.extract(next(name for name in archive.namelist() if "message" in name), tmp_path)
-    with pytest.raises(bc.BookcastError, match="crossed at 9.% of moments, so they are too shallow"):
+    with pytest.raises(bc.BookcastError, match=r"crossed at 9.% of moments, so they are too shallow"):
         list(bc.read(tmp_path))

@@ -123,7 +123,7 @@ def _check_messages(messages: Messages, place: Place) -> None:
 
 
 def _check_book(book: Book, place: Place) -> None:
-    row = _first_disorder(book)
+    row = first_disorder(book)
     if row < book.price.shape[2]:
         raise BookcastError(
             f"{place(row)}: the levels do not run from the best price outwards, each with a positive size"
@@ -131,7 +131,7 @@ def _check_book(book: Book, place: Place) -> None:
 
 
 @kernel
-def _first_disorder(book: Book) -> int:
+def first_disorder(book: Book) -> int:
     """The first row with a bad level, or the number of rows."""
     first = book.price.shape[2]
     for side in (BUY, SELL):

@@ -15,7 +15,7 @@ from bookcast.market.day import BUY, SELL, Book, Day, Kind, Messages
 from bookcast.market.days import Source
 from bookcast.market.hours import NEW_YORK, instant
 from bookcast.market.inputs import File, file_stem
-from bookcast.market.modifies import replay
+from bookcast.market.modifies import resolve
 from bookcast.market.options import DEFAULT_LEVELS, Options
 from bookcast.market.readers.lobster_names import NAME, Pair, pairs, unfinished_mark
 from bookcast.market.readers.numeric_csv import NumericCsv, Schema
@@ -90,7 +90,7 @@ def _read(pair: Pair, options: Options) -> Day:
             f"{text.place(agreeing)}: the pair contradicts itself, as this book is not the one before it "
             f"plus the message at {raw.place(agreeing)}; fetch both files again"
         )
-    counts = replay(day.messages, 0)[1] | ({"messages deeper than the book": deeper} if deeper else {})
+    counts = resolve(day.messages).counts | ({"messages deeper than the book": deeper} if deeper else {})
     return replace(day, counts={**day.counts, **counts})
 
 
@@ -161,10 +161,11 @@ def _read_book(text: NumericCsv, rows: int, options: Options, message_place: Pla
     for block in _book_blocks(text):
         if done + len(block) > rows:
             raise _unequal(text.place(rows), message_place(rows), rows)
-        part = Book(*(values[:, :, done : done + len(block)] for values in book))
-        for name, column in part.columns().items():
-            column[:] = block[name].to_numpy()
-        part.price[part.size == 0] = 0
+        price, size = (values[:, :, done : done + len(block)] for values in book)
+        # (row, level, ask or bid, price or size) -> (price or size, side, level, row)
+        price[:], size[:] = block.reshape(len(block), block.shape[1] // 4, 2, 2)[:, :levels, ::-1].T
+        if not size.all():
+            price[size == 0] = 0
         done += len(block)
     if done < rows:
         raise _unequal(message_place(done), text.file, done)
@@ -183,9 +184,9 @@ def _levels_kept(text: NumericCsv, options: Options) -> int:
     return min(levels, options.levels or levels)
 
 
-def _book_blocks(text: NumericCsv) -> Iterator[pl.DataFrame]:
+def _book_blocks(text: NumericCsv) -> Iterator[np.ndarray]:
     schema: Schema = dict.fromkeys(Book.unfilled(_levels_kept(text, Options()), 0).columns(), pl.Int64)
-    return text.blocks(INDEX | schema if len(text.first) > len(schema) else schema)
+    return text.matrices(INDEX | schema if len(text.first) > len(schema) else schema)
 
 
 def _read_book_alone(pair: Pair, text: NumericCsv, options: Options) -> Day:

@@ -5,17 +5,19 @@ Titles, a header row, blank lines, quotes and other separators change nothing.
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
-from typing import IO
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
 from bookcast.errors import BookcastError
 from bookcast.market.assemble import Place
 from bookcast.market.inputs import File
+from bookcast.market.readers.book_text import integers
 from bookcast.market.readers.numerals import reals, whole_numbers, with_decimal_points
 
-BLOCK = 1 << 22  # bytes, and the longest that a line may be
+BLOCK = 1 << 21  # bytes, and the longest that a line may be
 SEPARATORS = ";\t|,"  # the comma comes last, since it may be a decimal mark
 NUMBER = re.compile(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?")
 Schema = dict[str, type[pl.DataType]]  # Int64 or Float64, or String for a column that is passed over
@@ -45,12 +47,22 @@ class NumericCsv:
 
     def blocks(self, schema: Schema) -> Iterator[pl.DataFrame]:
         """The numeric columns of `schema`, with no value missing."""
+        return self._parsed(schema, lambda text: None)
+
+    def matrices(self, schema: Schema) -> Iterator[np.ndarray]:
+        """The same as (rows, columns), for a book, whose columns are all Int64."""
+        width = sum(kind == pl.Int64 for kind in schema.values())
+        plain = width == len(schema) and self.separator == ","
+        return map(np.asarray, self._parsed(schema, lambda text: integers(text, width) if plain else None))
+
+    def _parsed(self, schema: Schema, quickest: Callable[[bytes], np.ndarray | None]) -> Iterator[Any]:
         if not self.first:
             raise BookcastError(f"{self.file}: found no row of numbers; it should be a CSV file in UTF-8")
         numeric = [name for name, kind in schema.items() if kind != pl.String]
         line = self._preamble + 1
         for text in self._texts():
-            table = self._parse_plain(text, schema, numeric)
+            matrix = quickest(text)
+            table = self._parse_plain(text, schema, numeric) if matrix is None else matrix
             if table is None:
                 yield self._parse_with_care(text, schema, numeric, line)
                 line += text.count(b"\n")

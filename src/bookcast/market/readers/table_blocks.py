@@ -37,13 +37,14 @@ class CsvTable:
         self.file = file
         self.header: list[str] = []
         self.separator, self.first = ",", Start(0, 1)
-        offset = 0
+        offset, fewest = 0, len(lacking([]))
         for number, line in enumerate(file.head().split(b"\n")[:TITLE_LINES], 1):
             offset += len(line) + 1
-            for separator in SEPARATORS:
+            for separator in (one for one in SEPARATORS if one.encode() in line):
                 with suppress(csv.Error):
                     header = next(csv.reader([decode(line)], delimiter=separator, skipinitialspace=True), [])
-                    if len(lacking(header)) < len(lacking(self.header)):
+                    if (absent := len(lacking(header))) < fewest:
+                        fewest = absent
                         self.header, self.separator, self.first = header, separator, Start(offset, number + 1)
 
     def blocks(self, columns: Columns, starts: Sequence[Start] | None = None) -> Blocks:
