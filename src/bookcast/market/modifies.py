@@ -118,14 +118,14 @@ def _resolve_from(
     last_side = NO_SIDE
     while row < len(feed.kind) and held < capacity_of(adds):
         kind, side, order_id, price, size = _read(feed, row, last_side)
-        add = find(adds, order_id) if _names_an_order(kind, size) else NO_SLOT
+        add = find(adds, order_id) if names_an_order(kind, size) else NO_SLOT
         change = 0
         if add >= cleared:
             order = out.sizes[add]
             old_side, old_price = np.int64(out.messages.side[add]), out.messages.price[add]
             effects[_fit(order, kind, size)] += 1
             side, left = (old_side if side == NO_SIDE else side), order.left
-            removal, removed, requeued = _shrink(order, kind, size, side == old_side and price == old_price)
+            removal, removed, requeued = shrink(order, kind, size, side == old_side and price == old_price)
             change = order.left - left
             if not requeued:
                 kind, side, price, size = removal, old_side, old_price, removed
@@ -133,9 +133,9 @@ def _resolve_from(
                     held -= pop(adds, order_id) != NO_SLOT
             elif left:
                 rows = _write(out, rows, row, (removal, old_side, order_id, old_price, removed), change)
-        elif _refers_to_an_order(kind):
+        elif refers_to_an_order(kind):
             effects[Effect.UNKNOWN_ID.value] += 1
-            kind = _without_its_order(kind, side, size)
+            kind = without_its_order(kind, side, size)
         if kind == Kind.ADD or kind == Kind.SEED or kind == FeedKind.MODIFY:
             kind = Kind.ADD.value if kind == FeedKind.MODIFY else kind
             if size > 0:
@@ -160,17 +160,17 @@ def _read(feed: Messages, row: int, last_side: int) -> tuple[int, int, int, int,
 
 
 @step
-def _refers_to_an_order(kind: int) -> bool:
+def refers_to_an_order(kind: int) -> bool:
     return Kind.CANCEL <= kind <= Kind.EXECUTE or kind == FeedKind.MODIFY or kind == FeedKind.FILL
 
 
 @step
-def _names_an_order(kind: int, size: int) -> bool:
-    return _refers_to_an_order(kind) or ((kind == Kind.ADD or kind == Kind.SEED) and size > 0)
+def names_an_order(kind: int, size: int) -> bool:
+    return refers_to_an_order(kind) or ((kind == Kind.ADD or kind == Kind.SEED) and size > 0)
 
 
 @step
-def _without_its_order(kind: int, side: int, size: int) -> int:
+def without_its_order(kind: int, side: int, size: int) -> int:
     if side == NO_SIDE or (kind == FeedKind.MODIFY and not size):
         return Kind.NONE.value
     return Kind.EXECUTE.value if kind == FeedKind.FILL else kind
@@ -188,7 +188,7 @@ def _fit(order: np.void, kind: int, size: int) -> int:
 
 
 @step
-def _shrink(order: np.void, kind: int, size: int, in_place: bool) -> tuple[int, int, bool]:
+def shrink(order: np.void, kind: int, size: int, in_place: bool) -> tuple[int, int, bool]:
     """Update an order's sizes. Returns the kind and size of the removal, and whether it is added anew."""
     if kind == Kind.EXECUTE or kind == FeedKind.FILL:
         order.left = max(order.left - size, 0)
