@@ -54,6 +54,7 @@ def compare(differences: np.ndarray, rope: float, paper: bool = False) -> Compar
         # One more 1 / n allows for the error of that estimate: simulations then cover 95%.
         freedom = max(_effective_folds(folds, lag_one + (2 + 4 * lag_one) / folds) - 1, 1)
         variance = max(variance, squares / folds / freedom, squares / (folds - 1) / effective)
+        freedom = max(freedom, min(folds, FEWEST_FOLDS) - 1)  # heavier tails add much width and little cover
     scale = float(np.sqrt(variance))
     worse, better = stdtr(freedom, [(-rope - mean) / scale, (mean - rope) / scale]).tolist()
     reach = float(stdtrit(freedom, 0.975)) * scale
