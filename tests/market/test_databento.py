@@ -181,6 +181,14 @@ def test_a_live_recording_mixes_record_types(saved, capsys):
     assert capsys.readouterr().err.count("passed over 1 SystemMsg") == 1
 
 
+def test_a_live_recording_may_add_the_time_of_sending(saved):
+    records = events(*QUOTES)
+    expected = read(saved(records))[0].digest()
+    records["length"] += 2
+    longer = b"".join(record.tobytes() + bytes(8) for record in records)
+    assert read(saved(metadata(ts_out=True) + longer, "live.dbn"))[0].digest() == expected
+
+
 def changed(field, value):
     records = events(*QUOTES)
     records[field][2] = value
@@ -191,6 +199,7 @@ FAULTS = {
     "schema is trades; request the MBO": metadata(schema=dbn.Schema.TRADES),
     "cannot be decoded.*truncated": dbn_file(events(*QUOTES))[:-5],
     "cannot be decoded": dbn_file(events(*QUOTES))[:50],
+    "cannot be decoded.*WithTs": metadata(ts_out=True) + events(*QUOTES).tobytes(),
     "truncated or corrupt": zstd.compress(dbn_file(events(*QUOTES)))[:-5],
     "record 3: corrupt": changed("rtype", 1),
     "record 3: the action": changed("action", "Z"),

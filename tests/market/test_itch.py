@@ -194,6 +194,13 @@ def test_a_file_cut_between_messages_is_counted(saved):
     assert read(saved(GOOD[:-14]))[0].counts["missing end-of-messages events"] == 1
 
 
+def test_a_symbol_may_share_its_locate_with_system_events(saved):
+    quotes = messages((type_, {**fields, "locate": 0}) for type_, fields in QUOTES)
+    day = read(saved(framed(b"".join(quotes), symbols=[])))[0]
+    assert len(day) == 2
+    assert "missing end-of-messages events" not in day.counts
+
+
 WHOLE = file_of([*EVERY_TYPE, ("H", {"state": "H"}), ("h", {"market": "Q", "action": "T"})])
 POSITION = st.integers(0, len(WHOLE) - 1)
 

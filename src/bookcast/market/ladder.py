@@ -11,7 +11,7 @@ from bookcast.market.orders import step
 
 QUOTE = np.dtype([("price", np.int64), ("size", np.int64)], align=True)
 NEAR = 8  # most messages concern this many levels, where a scan beats bisection
-BLOCK = 128  # rows that are gathered in the cache, then written a column at a time
+BLOCK = 512  # rows that are gathered in the cache, then written a column at a time
 
 
 @step
@@ -79,8 +79,9 @@ def _fill(
         elif messages.kind[row] == Kind.CLEAR:
             counts[BUY] = counts[SELL] = 0
         for side in range(2):
-            for level in range(levels):
-                tops[held, side, level] = ladders[side, np.uint64(levels + counts[side] - 1 - level)]
+            top, ladder = tops[held, side], ladders[side, counts[side] :]
+            for rank in range(levels):
+                top[rank] = ladder[rank]
         held += shown[row]
         if held == BLOCK or row == len(change) - 1:
             _write(book, written, tops[:held])
@@ -109,5 +110,6 @@ def _write(book: Book, first: int, tops: np.ndarray) -> None:
     for side in range(2):
         for level in range(tops.shape[2]):
             price, size = book.price[side, level, first:], book.size[side, level, first:]
+            quotes = tops[:, side, tops.shape[2] - 1 - level]
             for row in range(len(tops)):
-                price[row], size[row] = tops[row, side, level].price, tops[row, side, level].size
+                price[row], size[row] = quotes[row].price, quotes[row].size

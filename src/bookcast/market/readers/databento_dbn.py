@@ -133,17 +133,16 @@ def _symbol(symbols: Any, records: Records, row: int) -> str:
 def _decoding(file: File) -> Iterator[None]:
     """The vendor's package only warns of a record that is cut off."""
     errors = import_module("databento.common.error")
+    known = errors.BentoError, errors.BentoWarning, import_module("databento_dbn").DBNError, ValueError
     try:
         with warnings.catch_warnings(action="error", category=errors.BentoWarning):
             yield
     except BookcastError:
         raise
-    except (
-        errors.BentoError,
-        errors.BentoWarning,
-        import_module("databento_dbn").DBNError,
-        ValueError,
-    ) as error:
+    except BaseException as error:
+        panic = type(error).__name__ == "PanicException"  # from its Rust core; the class cannot be imported
+        if not (panic or isinstance(error, known)):
+            raise
         cause = " ".join(str(error).split())
         raise BookcastError(
             f"{file}: cannot be decoded ({cause}); fetch the file again, or upgrade the databento package"

@@ -47,6 +47,7 @@ SIDE, SHARES, SYMBOL, PRICE = (19, 1), (20, 4), (24, 8), (32, 4)  # of adds and 
 REMOVED = 19, 4
 NEW_REFERENCE, NEW_SHARES, NEW_PRICE = (19, 8), (27, 4), (31, 4)
 CROSS_SHARES, CROSS_PRICE, CROSS_KIND = (11, 8), (27, 4), (39, 1)
+SHORTEST_EVENT = sum(REFERENCE)  # shorter messages concern no order
 
 BUYS, SELLS, TRADING, OPENS, CLOSES, LAST_MESSAGE = b"BSTOCC"
 BAD_SIDE = 2
@@ -158,9 +159,11 @@ def _scan(
         number += 1
         if length == expected:
             locate = _field(data, start, LOCATE)
-            if not progress.symbols[locate]:
+            if type_ == Type.SYSTEM:
+                progress.system_codes[_field(data, start, SYSTEM_CODE)] = True
+            elif not progress.symbols[locate]:
                 _meet(data, start, wanted, want_all, progress)
-            if progress.kept[locate]:
+            if progress.kept[locate] and length >= SHORTEST_EVENT:
                 symbol = _symbol(data, start)
                 if symbol and symbol != progress.symbols[locate]:
                     return Stop.WRONG_SYMBOL, used, rows
@@ -192,9 +195,7 @@ def _symbol(data: np.ndarray, start: int) -> int:
 
 @step
 def _meet(data: np.ndarray, start: int, wanted: np.ndarray, want_all: bool, progress: Progress) -> None:
-    """Learn from a message whose stock locate has no symbol yet, as market-wide ones never have."""
-    if data[start] == Type.SYSTEM:
-        progress.system_codes[_field(data, start, SYSTEM_CODE)] = True
+    """Learn from a message whose stock locate has no symbol yet."""
     symbol, locate = _symbol(data, start), _field(data, start, LOCATE)
     if symbol:
         progress.symbols[locate], progress.kept[locate] = symbol, want_all
