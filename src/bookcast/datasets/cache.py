@@ -21,7 +21,7 @@ SUFFIX = ".arrays"
 ALIGNMENT = 64  # bytes
 CHECKSUM = 4  # bytes, at the end of a file
 DEFAULT_LIMIT = 50  # GB
-PRODUCERS = "market", "labels", "features", "datasets"  # the packages whose code decides what an entry holds
+PRODUCERS = "market", "labels", "features", "datasets", "decisions"  # their code decides what an entry holds
 
 
 def folder() -> Path:

@@ -1,6 +1,8 @@
 """When will a limit order fill?"""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,14 +12,20 @@ from torch import Tensor, nn
 
 from bookcast.datasets.samples import Samples
 from bookcast.datasets.targets import order_queries
+from bookcast.decisions.costs import CostModels
+from bookcast.decisions.fitting import fit_costs
+from bookcast.decisions.terms import Terms
 from bookcast.errors import BookcastError
 from bookcast.labels.daily import daily_tables
 from bookcast.labels.fills import AT, OUTCOMES, named
 from bookcast.labels.orders import Outcome
 from bookcast.market.day import SIDES, Day
 from bookcast.models import trees
+from bookcast.models.advice import Adviser
 from bookcast.models.catalogue import HEADS
 from bookcast.models.model import LABEL_SAMPLES, Model
+from bookcast.models.moves import MoveModel
+from bookcast.models.training import Report, Round
 from bookcast.networks.heads.survival import TimeAxis
 from bookcast.units import SECOND, nanoseconds, seconds
 
@@ -36,6 +44,7 @@ class FillModel(Model):
     """
 
     job = "fills"
+    costs: CostModels | None = None  # fitted with a model of probes
 
     def __init__(self, *model: Any, **settings: Any) -> None:
         super().__init__(*model, **settings)
@@ -78,6 +87,22 @@ class FillModel(Model):
             yield orders.hstack(pl.from_numpy(answers, self.chance_names(spans, density), orient="row"))
 
         return daily_tables(data, tables, "has no moment to place an order at within its hours")
+
+    def decide(
+        self,
+        data: Any,
+        deadline: str | None = None,
+        *,
+        at: str = "moments",
+        moves: MoveModel | None = None,
+        **terms: Any,
+    ) -> pl.DataFrame:
+        """Post until `deadline` or cross now? The `action` and the numbers behind it, for each side.
+
+        Costs are in ticks a share against the mid. `moves` adds a price forecast, and the other keywords are
+        `size`, `maker_fee` and `taker_fee`. The rows are those of `predict`.
+        """
+        return pl.concat(Adviser.of(self, Terms(deadline=deadline, **terms), moves).tables(data, at))
 
     def spans(self, within: str | Sequence[str] | None) -> list[str]:
         """The spans asked for, checked against the horizon. Default: 1s, 10s and 60s, or up to the horizon."""
@@ -159,6 +184,17 @@ class FillModel(Model):
         resolution = max(day.resolution for day in training.surveys)
         labels = self._durations(training, training.choose(LABEL_SAMPLES))
         return TimeAxis.fit(*labels, horizon, resolution, 1 + target.competing)
+
+    def _learn(self, train: Samples, valid: Samples, report: Report, checkpoint: Path | None) -> list[Round]:
+        history = super()._learn(train, valid, report, checkpoint)
+        if not self.recipe.target.tracked:
+            self.costs = fit_costs(train, self.recipe.target, partial(self._fill_chances, train))
+        return history
+
+    @torch.no_grad()
+    def _fill_chances(self, samples: Samples, numbers: np.ndarray, times: np.ndarray) -> np.ndarray:
+        head, parts = self.network.head, self._latents(self.network, samples, numbers)
+        return np.concatenate([head(latent, self._tensor(times))[:, 0].cpu() for _, latent in parts])
 
     def _head(self, width: int, linear: bool = True) -> nn.Module:
         return HEADS[self.recipe.output.head](width, self.fitted.outcomes)

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from safetensors import torch as safetensors
 
+from bookcast.decisions.costs import CostModels
 from bookcast.errors import BookcastError
 from bookcast.files import refuse_occupied, staged
 from bookcast.labels.moves import Horizon
@@ -42,6 +43,8 @@ def save(model: Model, folder: Path) -> None:
         "fitted": model.fitted._asdict() | {"outcomes": model.fitted.outcomes._asdict()},
         "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     }
+    if isinstance(model, FillModel) and model.costs:
+        description["costs"] = model.costs.to_json()
     refuse_occupied(folder)
     with staged(folder) as scratch:
         scratch.mkdir()
@@ -94,6 +97,8 @@ def _open(folder: Path, device: str) -> FillModel | MoveModel:
     model = kind(description["name"], device=device, **description["settings"])
     fitted: Fit = TypeAdapter(Fit).validate_python(description["fitted"])
     model.fitted = fitted._replace(outcomes=TypeAdapter(outcomes).validate_python(fitted.outcomes))
+    if isinstance(model, FillModel) and not model.recipe.target.tracked:
+        model.costs = CostModels.from_json(description["costs"])
     model.network = model.build()
     model.network.load_state_dict(safetensors.load(_checked(folder / WEIGHTS, description)))
     model.network.to(choose_device(device)).eval()
