@@ -16,6 +16,7 @@ from bookcast.market import assemble
 from bookcast.market.day import BUY, SELL
 from bookcast.market.readers import numeric_csv
 from bookcast.market.readers.book_text import integers
+from tests.support.damage import damaged
 from tests.support.lobster import BOOK, MESSAGES, file_name, write_pair
 
 OPEN = int(dt.datetime(2012, 6, 21, 13, 30, tzinfo=dt.UTC).timestamp()) * 10**9
@@ -159,23 +160,6 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(assemble, "MAX_ROWS", 10)
     with pytest.raises(bc.BookcastError, match="more rows than the limit"):
         list(bc.read(write_pair(tmp_path)))
-
-
-PIECES = st.sampled_from([b"", b",", b"\n", b"-", b".", b"0", b"7", b'"', b"e9", b"9" * 19]) | st.binary(
-    max_size=3
-)
-
-
-@st.composite
-def damaged(draw, text):
-    content = text.encode()
-    for at, width, piece in draw(
-        st.lists(st.tuples(st.integers(0, len(text)), st.integers(0, 9), PIECES), max_size=2)
-    ):
-        content = content[:at] + piece + content[at + width :]
-    return draw(
-        st.sampled_from([content, content, content, None, content[: draw(st.integers(0, len(text)))]])
-    )
 
 
 @settings(max_examples=150)

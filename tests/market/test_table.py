@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given
 
 import bookcast as bc
 from bookcast.market.day import BUY, SELL, Kind
 from bookcast.market.readers import numeric_csv, table_blocks
+from tests.support.damage import damaged
 from tests.support.days import assert_same_books
 from tests.support.table import book_table, event_table, write_table
 
@@ -240,3 +242,16 @@ def test_fills_are_refused_from_books_and_moves_are_not(market):
     )
     with pytest.raises(bc.BookcastError, match="messages"):
         bc.label_fills(days)
+
+
+@given(
+    damaged(EVENTS)
+    | damaged("date,time,bid,bid_size,ask,ask_size\n" + "2024-03-15,1710495000.25,1.5,1,2,1\n" * 2)
+)
+def test_damage_ends_in_days_or_one_line(tmp_path_factory, content):
+    path = tmp_path_factory.mktemp("damaged") / "BTC.csv"
+    path.write_bytes(content or b"")
+    try:
+        assert all((np.diff(day.time) >= 0).all() and day.tick > 0 for day in bc.read(path))
+    except bc.BookcastError as error:
+        assert "\n" not in str(error)

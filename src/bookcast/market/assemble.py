@@ -95,7 +95,7 @@ def refuse(bad: np.ndarray, place: Place, cause: str) -> None:
 
 def refuse_crossed(day: Day, place: object, remedy: str) -> None:
     """Where messages are missing, orders that have gone stay in a rebuilt book, and soon cross it."""
-    share = day.counts.get(CROSSED, 0) / max(1, np.count_nonzero(day.moment & day.trading))
+    share = day.counts.get(CROSSED, 0) / max(1, int(np.count_nonzero(day.moment & day.trading)))
     if share > MOST_CROSSED:
         raise BookcastError(
             f"{place}: the book rebuilt from these messages is crossed at {share:.0%} of moments, {remedy}"

@@ -14,6 +14,7 @@ from bookcast.files import STAGING_PREFIX
 from bookcast.market.day import BUY, Day, Kind, Messages
 from bookcast.market.days import Source
 from bookcast.market.inputs import file_stem
+from bookcast.market.modifies import book_changes
 from bookcast.market.readers.lobster import EMPTY_LEVEL, HALTED, PRICE_SCALE, RESUMED, clock_origin
 from bookcast.market.readers.lobster_names import unfinished_mark
 from bookcast.units import SECOND
@@ -73,7 +74,19 @@ def _exportable(day: Day) -> Messages:
     cleared = np.flatnonzero(day.messages.kind[1:] == Kind.CLEAR)
     if day.book.size[:, 0, cleared].any():
         raise refusal("has a message that clears the book")
-    return day.messages
+    return _as_the_book_shows(day.messages) if day.whole_book else day.messages
+
+
+def _as_the_book_shows(messages: Messages) -> Messages:
+    """In LOBSTER a removal's size is what leaves the book, though an iceberg may have traded more."""
+    removal, removed = (
+        np.isin(messages.kind, (Kind.CANCEL, Kind.DELETE, Kind.EXECUTE)),
+        -book_changes(messages),
+    )
+    return messages._replace(
+        kind=np.where(removal & (removed == 0), np.int8(Kind.NONE), messages.kind),
+        size=np.where(removal, removed, messages.size),
+    )
 
 
 def _clock(day: Day) -> np.ndarray:

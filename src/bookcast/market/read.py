@@ -65,7 +65,7 @@ def read(
         tick: the tick size in the currency. Default: inferred from each day's visible orders.
         levels: the most book levels to keep. Default: all that the data holds, or 10 of a rebuilt book.
     """
-    options = Options(symbols=symbols, hours=hours, tick=tick, levels=levels)
+    options = Options().replace(symbols=symbols, hours=hours, tick=tick, levels=levels)
     if isinstance(data, Days) and options == Options():
         return data
     items = list(data) if isinstance(data, list | tuple | Iterator) else [data]

@@ -103,7 +103,7 @@ def _whole_day_at(target: Path, overwrite: bool) -> Facts | None:
 def _encode(day: Day, digest: str, provenance: str) -> memoryview:
     facts = Facts(
         version=VERSION,
-        day={name: getattr(day, name) for name in Description.names()},
+        day=Description(**{name: getattr(day, name) for name in Description.names()}),
         rows=len(day),
         levels=day.levels,
         has_messages=day.messages is not None,

@@ -23,7 +23,7 @@ def integers(text: bytes, width: int) -> np.ndarray | None:
 @step
 def _parse(chars: np.ndarray, words: np.ndarray, values: np.ndarray, lengths: np.ndarray) -> int:
     """Returns the number of lines, or -1. `lengths` are those of the last line's fields, with their ends."""
-    at = row = above = np.int64(0)  # `above` is the position of the same field in the line before
+    at = row = above = 0  # `above` is the position of the same field in the line before
     width = len(lengths)
     while at < len(chars):
         line = at
@@ -50,7 +50,7 @@ def _field(chars: np.ndarray, start: int, end: int) -> tuple[int, int]:
     first = at = start + negative
     value = 0
     while ZERO <= chars[np.uint64(at)] <= NINE:
-        value = 10 * value + np.int64(chars[np.uint64(at)]) - ZERO
+        value = 10 * value + (chars[np.uint64(at)] - ZERO)
         at += 1
     whole = 0 < at - first <= MOST_DIGITS and chars[np.uint64(at)] == end
     return (-value if negative else value), (at + 1 - start if whole else -1)

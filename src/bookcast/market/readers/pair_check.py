@@ -31,7 +31,7 @@ def check_pair(time: np.ndarray, messages: Messages, book: Book) -> Verdict:
 
 @step
 def _check(time: np.ndarray, messages: Messages, book: Book, expected: Expected) -> tuple[int, int]:
-    row, deeper = np.int64(1), 0
+    row, deeper = int(np.int64(1)), 0  # a literal would compile the callees twice
     while row < len(time):
         fit = _follows(messages, book, expected, row, row, row)
         # Some converters show the state after a replace on both of its rows.
@@ -59,7 +59,7 @@ def _follows(messages: Messages, book: Book, expected: Expected, first: int, las
     fit, levels = FITS, book.price.shape[1]
     for side in (BUY, SELL):
         outwards = -1 if side == BUY else 1
-        count = np.int64(0)
+        count = int(np.int64(0))
         while count < levels and book.size[side, count, first - 1]:
             expected.reach[count] = outwards * book.price[side, count, first - 1]
             expected.size[count] = book.size[side, count, first - 1]

@@ -61,7 +61,8 @@ class CsvTable:
 
     def _records(self, stream: IO[bytes]) -> bytes:
         text = whole_lines(stream, self.file)
-        quotes, rest = text.count(b'"'), []
+        quotes = text.count(b'"')
+        rest: list[bytes] = []
         while quotes % 2 and len(rest) < TITLE_LINES:  # the block ends inside a cell of several lines
             rest.append(stream.readline(1 << 16))
             quotes += rest[-1].count(b'"')
@@ -106,7 +107,7 @@ class FrameTable:
         )
 
     def blocks(self, columns: Columns, starts: Sequence[Start] | None = None) -> Blocks:
-        return _slices(self.frame.lazy(), columns, starts)
+        return _slices(self.frame.lazy(), self.origin, columns, starts)
 
 
 class ParquetTable:
@@ -119,7 +120,7 @@ class ParquetTable:
 
     def blocks(self, columns: Columns, starts: Sequence[Start] | None = None) -> Blocks:
         try:
-            yield from _slices(self._scan(), columns, starts)
+            yield from _slices(self._scan(), self.origin, columns, starts)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             raise BookcastError(f"{self.file}: truncated or corrupt; fetch the file again") from None
 
@@ -155,10 +156,15 @@ def _series(column: Any) -> pl.Series:
     return pl.Series(column.astype("string").to_numpy(object, na_value=None).tolist(), dtype=pl.String)
 
 
-def _slices(table: pl.LazyFrame, columns: Columns, starts: Sequence[Start] | None) -> Blocks:
+def _slices(table: pl.LazyFrame, origin: str, columns: Columns, starts: Sequence[Start] | None) -> Blocks:
     if starts is None:
         starts = [Start(row, row) for row in range(0, table.select(pl.len()).collect().item(), ROWS)]
     kinds = table.collect_schema().dtypes()
+    for name, position in columns.items():
+        if kinds[position].is_nested() or kinds[position] in (pl.Binary, pl.Object):
+            raise BookcastError(
+                f"{origin}: {name} is of type {kinds[position]}; it should be numbers or text"
+            )
     values = {
         name: _cell(position) if kinds[position] == pl.String else pl.nth(position)
         for name, position in columns.items()

@@ -1,5 +1,6 @@
 """Instants and dates, as tables spell them."""
 
+from functools import cache
 from zoneinfo import available_timezones
 
 import polars as pl
@@ -34,13 +35,16 @@ NUMBER = r"^\d+([.,]\d*)?([eE]\+?\d+)?$"
 NO_TIME = "is not a time; write it like 2024-01-02 09:30:00.123, or as a count from 1970"
 
 
+_zone_names = cache(available_timezones)
+
+
 def zone_of(block: pl.DataFrame, place: Place) -> str:
     """That of the `zone` column, else that of the times' type, else UTC."""
     if "zone" not in block:
         return getattr(block["time"].dtype, "time_zone", None) or "UTC"
     zones = block["zone"].cast(pl.String)
     refuse_values(zones, zones.ne_missing(zones[0]), place, "differs from the first; give each zone a file")
-    known = pl.Series([zones[0] in available_timezones()])
+    known = pl.Series([zones[0] in _zone_names()])
     refuse_values(zones, ~known, place, "is not the name of a time zone, such as America/New_York")
     return zones[0]
 
@@ -103,11 +107,12 @@ def _counted(text: pl.Series, days: pl.Series | None, place: Place) -> pl.Series
 
 
 def _spelt(text: pl.Series, days: pl.Series | None, place: Place) -> pl.Series:
+    has_offset = text.head(1).str.contains(r":.*[-+Z]").any()
+    spelling = "%Y-%m-%d %H:%M:%S%.f" + "%#z" * has_offset  # the usual one is much quicker to read
     iso = text.str.replace("T", " ", literal=True)
-    for spelling in ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f%#z"):  # the quick way
-        stamps = iso.str.to_datetime(spelling, time_unit="ns", strict=False, cache=False)
-        if stamps.dt.year().is_between(*YEARS).all(ignore_nulls=False):
-            return stamps
+    stamps = iso.str.to_datetime(spelling, time_unit="ns", strict=False, cache=False)
+    if stamps.dt.year().is_between(*YEARS).all(ignore_nulls=False):
+        return stamps
     parts = text.str.to_uppercase().str.replace(r"(:\d\d),", "$1.").str.extract_groups(STAMP).struct.unnest()
     clock = parts.select(pl.coalesce(pl.col("clock").str.to_time(one, strict=False) for one in CLOCKS))[
         "clock"
