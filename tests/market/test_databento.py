@@ -14,6 +14,7 @@ from bookcast.errors import BookcastError
 from bookcast.labels.fills import label_fills
 from bookcast.labels.moves import label_moves
 from bookcast.market.day import BUY, SELL, Kind
+from bookcast.market.ingest import ingest
 from bookcast.market.read import read
 from bookcast.market.readers import databento, databento_dbn
 from bookcast.market.readers.databento_records import zstd
@@ -109,6 +110,12 @@ def test_a_call_phase_gives_no_samples_and_its_trade_is_an_auction(saved):
     day = read(saved(events(*QUOTES, "A A 5 102 1", "A B 4 101 10", auction, "C B 1 100 10")))[0]
     assert day.sample_rows.tolist() == [9, 10]
     assert day.messages.kind[5] == Kind.AUCTION
+
+
+def test_an_iceberg_survives_a_lobster_export(saved, tmp_path):
+    day = read(saved(events(*QUOTES, "T A 9 100 14, F B 1 100 14, M B 1 100 10", "C B 77 100 1")))[0]
+    ingest(day, tmp_path / "pairs", "lobster")
+    assert read(tmp_path / "pairs")[0].book.size[BUY, 0].tolist() == [10, 20, 20, 10, 20]
 
 
 def test_what_cannot_be_used_is_counted(saved):

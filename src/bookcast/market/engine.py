@@ -15,7 +15,7 @@ import numpy as np
 
 from bookcast.market.day import BUY, SELL, Kind
 from bookcast.market.ladder import close_gap, depth_in, make_room, occupied
-from bookcast.market.orders import NO_SLOT, Effect, find, grown_table, new_table, pop, put, step
+from bookcast.market.orders import NO_SLOT, Effect, Record, find, grown_table, new_table, pop, put, step
 
 
 def _record(*fields: str) -> np.dtype:
@@ -74,7 +74,7 @@ def level_count(engine: Engine, side: int) -> int:
 
 
 @step
-def level_at(engine: Engine, side: int, depth: int) -> np.record:
+def level_at(engine: Engine, side: int, depth: int) -> Record:
     """The `LEVEL` at a depth below `level_count`. For kernels only, and good until the next message."""
     return engine.levels[side, level_count(engine, side) - 1 - depth]
 

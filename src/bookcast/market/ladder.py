@@ -7,7 +7,7 @@ so that changes near the touch move little. *Depth* counts occupied prices, 0 at
 import numpy as np
 
 from bookcast.market.day import BUY, SELL, Book, Kind, Messages
-from bookcast.market.orders import step
+from bookcast.market.orders import step, wide
 
 QUOTE = np.dtype([("price", np.int64), ("size", np.int64)], align=True)
 NEAR = 8  # most messages concern this many levels, where a scan beats bisection
@@ -72,7 +72,7 @@ def _fill(
     written = held = 0
     for row in range(len(change)):
         if change[row]:
-            side = np.int64(messages.side[row] == SELL)
+            side = wide(messages.side[row] == SELL)
             counts[side] = _change(
                 ladders[side, levels:], counts[side], side, messages.price[row], change[row]
             )

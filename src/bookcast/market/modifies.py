@@ -11,6 +11,7 @@ from bookcast.market.orders import (
     NO_SLOT,
     ODDITIES,
     Effect,
+    Record,
     capacity_of,
     find,
     grown_table,
@@ -18,6 +19,7 @@ from bookcast.market.orders import (
     pop,
     put,
     step,
+    wide,
 )
 
 NO_SIDE = -1  # in messages that leave their side and price to be looked up
@@ -74,6 +76,12 @@ def replay(messages: Messages, levels: int) -> tuple[Book, dict[str, int]]:
     return books(resolved, change, last_of_source(source), levels), counts
 
 
+def book_changes(messages: Messages) -> np.ndarray:
+    """What each message adds to the book. An iceberg can execute more than it takes off."""
+    resolved, change = _resolve(messages)
+    return change[last_of_source(resolved.source)]
+
+
 def last_of_source(source: np.ndarray) -> np.ndarray:
     """Marks the last message that each input row gave."""
     return np.append(source[1:] != source[:-1], True)[: len(source)]
@@ -122,7 +130,7 @@ def _resolve_from(
         change = 0
         if add >= cleared:
             order = out.sizes[add]
-            old_side, old_price = np.int64(out.messages.side[add]), out.messages.price[add]
+            old_side, old_price = wide(out.messages.side[add]), out.messages.price[add]
             effects[_fit(order, kind, size)] += 1
             side, left = (old_side if side == NO_SIDE else side), order.left
             removal, removed, requeued = shrink(order, kind, size, side == old_side and price == old_price)
@@ -153,7 +161,7 @@ def _resolve_from(
 @step
 def _read(feed: Messages, row: int, last_side: int) -> tuple[int, int, int, int, int]:
     at = np.uint64(row)  # unsigned: no test for a negative index
-    kind, side = np.int64(feed.kind[at]), np.int64(feed.side[at])
+    kind, side = wide(feed.kind[at]), wide(feed.side[at])
     if kind == FeedKind.REPLACEMENT:
         kind, side = (Kind.NONE.value if last_side == NO_SIDE else Kind.ADD.value), last_side
     return kind, side, feed.order_id[at], feed.price[at], feed.size[at]
@@ -177,7 +185,7 @@ def without_its_order(kind: int, side: int, size: int) -> int:
 
 
 @step
-def _fit(order: np.void, kind: int, size: int) -> int:
+def _fit(order: Record, kind: int, size: int) -> int:
     """The `Effect` of a message with the id of a resting order. A delete need not give a size."""
     if kind == Kind.ADD or kind == Kind.SEED:
         return Effect.REUSED_ID.value
@@ -188,7 +196,7 @@ def _fit(order: np.void, kind: int, size: int) -> int:
 
 
 @step
-def shrink(order: np.void, kind: int, size: int, in_place: bool) -> tuple[int, int, bool]:
+def shrink(order: Record, kind: int, size: int, in_place: bool) -> tuple[int, int, bool]:
     """Update an order's sizes. Returns the kind and size of the removal, and whether it is added anew."""
     if kind == Kind.EXECUTE or kind == FeedKind.FILL:
         order.left = max(order.left - size, 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntEnum
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from bookcast.compiled import kernel
 
 Function = TypeVar("Function", bound=Callable)
+Record = Any  # one element of a structured array, whose fields a kernel reads as attributes
+wide = cast(Callable[[Any], int], np.int64)  # in a kernel, `int` would leave a narrow integer narrow
 
 NO_SLOT = -1
 ENTRY = np.dtype([("id", np.int64), ("slot", np.int64)], align=True)
@@ -37,7 +39,8 @@ ODDITIES = {
 
 def step(function: Function) -> Function:
     """A `kernel` that neither makes nor returns arrays, and so can skip numba's atomic reference counts."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
 
 
 @kernel
@@ -102,7 +105,7 @@ def pop(table: np.ndarray, order_id: int) -> int:
 @step
 def _home(table: np.ndarray, order_id: int) -> int:
     bits = np.uint64(order_id)
-    return np.int64((bits ^ (bits >> np.uint64(32))) * GOLDEN_RATIO >> np.uint64(32)) & (len(table) - 1)
+    return wide((bits ^ (bits >> np.uint64(32))) * GOLDEN_RATIO >> np.uint64(32)) & (len(table) - 1)
 
 
 @step

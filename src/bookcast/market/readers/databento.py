@@ -120,7 +120,8 @@ def _batches(days: list[Pieces]) -> Iterator[tuple[Pieces, ...]]:
     for pieces in days:
         by_file[pieces[0].file].append(pieces)
     for own in by_file.values():
-        batch, rows = [], 0
+        batch: list[Pieces] = []
+        rows = 0
         for pieces in own:
             size = sum(piece.rows for piece in pieces)
             if batch and rows + size > BATCH:

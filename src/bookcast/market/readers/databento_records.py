@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class ZstdFile(File):
     def open(self) -> Iterator[IO[bytes]]:
         try:
             with super().open() as packed, zstd.ZstdFile(packed) as stream:
-                yield stream
+                yield cast(IO[bytes], stream)
         except zstd.ZstdError as error:
             raise BookcastError(f"{self}: truncated or corrupt ({error}); fetch the file again") from None
 

@@ -113,7 +113,8 @@ def _are_raw(block: pl.DataFrame, name: str, place: Place) -> bool | None:
     if values.is_empty():
         return None
     untouched = str(block["ts_recv"][0]).isdigit() and not block[name].str.contains(".", literal=True).any()
-    return (values == values.round()).all() and (untouched or (values >= LEAST_RAW_PRICE).mean() > 0.5)
+    large = bool(np.median(values.to_numpy()) >= LEAST_RAW_PRICE)
+    return (values == values.round()).all() and (untouched or large)
 
 
 def _prices(text: pl.Series, raw: bool, place: Place) -> np.ndarray:
