@@ -63,6 +63,7 @@ def _client(address: str) -> Any:
 def _processes(workers: int) -> Iterator[Callable[[Task], Future]]:
     """Each process is a pool of its own, so that one that dies takes only its own task with it."""
     limits = dict.fromkeys(THREAD_LIMITS, str(max(loky.cpu_count() // workers, 1)))
+    limits["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e15"  # or it takes importing PyTorch for a leak, and restarts
     idle: SimpleQueue[loky.ProcessPoolExecutor] = SimpleQueue()
     with ExitStack() as stack:
         threads = stack.enter_context(ThreadPoolExecutor(workers))
