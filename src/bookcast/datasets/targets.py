@@ -1,5 +1,6 @@
 """What a model learns: the fate of an order, or the move of the mid."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 
@@ -9,6 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from bookcast.datasets.cache import Arrays
 from bookcast.datasets.queries import Queries
 from bookcast.datasets.survey import Survey
+from bookcast.errors import BookcastError
 from bookcast.features.orders import QUEUE
 from bookcast.features.state import DEPTH
 from bookcast.labels.fills import Sampling, sample_orders
@@ -17,9 +19,10 @@ from bookcast.labels.moves import Horizon, price_moves
 from bookcast.labels.orders import Fills, Orders
 from bookcast.market.day import BUY, SELL, Day
 from bookcast.settings import Settings
-from bookcast.units import SECOND
+from bookcast.units import SECOND, nanoseconds
 
 MOMENTS_PER_CLOCK_TIME = 2
+WITHIN = "1s", "10s", "60s"
 
 
 class FillTarget(Orders):
@@ -38,6 +41,23 @@ class FillTarget(Orders):
 
     def view(self, day: Day) -> Day:
         return day
+
+    def spans(self, within: str | Sequence[str] | None) -> list[str]:
+        """Those asked for, checked against the horizon. Default: 1s, 10s and 60s, or up to the horizon."""
+        horizon, limit = self.horizon, self.horizon_ns or np.inf
+        if within is None:
+            within = [span if nanoseconds(span) <= limit else horizon for span in WITHIN]
+        spans = [
+            str(span).replace(" ", "").lower() for span in ([within] if isinstance(within, str) else within)
+        ]
+        if not spans:
+            raise BookcastError("give at least one span of time, such as 10s")
+        for span in spans:
+            if nanoseconds(span) > limit:
+                raise BookcastError(
+                    f"{span} is beyond the model's horizon of {horizon}; fit one with a longer horizon"
+                )
+        return list(dict.fromkeys(spans))
 
     def count(self, day: Survey) -> int:
         """About how many orders a day has."""

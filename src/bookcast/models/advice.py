@@ -19,13 +19,12 @@ from bookcast.labels.instants import Instants
 from bookcast.labels.orders import Fills, Orders
 from bookcast.market.day import SIDES, Day
 from bookcast.models.moves import MoveModel
-from bookcast.units import SECOND, nanoseconds, spell
+from bookcast.units import nanoseconds
 
 if TYPE_CHECKING:
     from bookcast.models.fills import FillModel
 
 ACTIONS = pl.Enum(["cross", "post"])
-USUAL_DEADLINE = 10 * SECOND
 
 
 @dataclass(frozen=True)
@@ -49,9 +48,8 @@ class Adviser:
             raise BookcastError(f"{model!r} is not fitted; call fit first")
         if moves is not None and not isinstance(moves, MoveModel):
             raise BookcastError(f"moves must be a move model, not {moves!r}")
-        usual = spell(min(USUAL_DEADLINE, trained.horizon_ns or USUAL_DEADLINE))
         sent = {
-            "horizon": model.spans(terms.deadline or usual)[0],
+            "horizon": terms.deadline_for(trained),
             "size": terms.size or trained.size,
             "latency": terms.latency or trained.latency,
             "rule": "queue",
