@@ -5,9 +5,12 @@ import sys
 import typer
 
 from bookcast.cli import label, train
+from bookcast.cli.backtest import backtest
 from bookcast.cli.cache import cache
 from bookcast.cli.describe import describe
+from bookcast.cli.export import export
 from bookcast.cli.ingest import ingest
+from bookcast.cli.predict import predict
 from bookcast.cli.simulate import simulate
 from bookcast.errors import BookcastError
 from bookcast.market.tally import tallying
@@ -26,6 +29,9 @@ app.command()(describe)
 app.add_typer(label.app, name="label")
 app.add_typer(train.app, name="train")
 app.command()(train.run)
+app.command()(predict)
+app.command()(backtest)
+app.command()(export)
 app.command()(cache)
 
 

@@ -39,15 +39,22 @@ class Queries(NamedTuple):
         return cls(row[new], time[new], np.cumsum(new) - 1, side, order)
 
 
-def batches(day: Day, inputs: Inputs, queries: Queries) -> Iterator[tuple[slice, Batch]]:
-    """The inputs of all queries, a few thousand at a time, computed as the day plays."""
-    tape, layout, size = Tape(day, inputs), inputs.layout, batch_size(inputs)
-    past, earlier = history(day, inputs), steps_before(day, inputs, queries.known_row)
-    for start in range(0, len(queries.instant), size):
-        part = slice(start, start + size)
-        used, instant = np.unique(queries.instant[part], return_inverse=True)
-        current = tape.read(queries.known_row[used], queries.known_time[used], layout.current)
-        rows = Rows(current, past, earlier[used], instant, queries.order[part])
-        batch, places = Batch.unfilled(inputs, len(instant)), np.arange(len(instant))
-        gather(rows, layout, places, queries.side[part], places, *batch)
-        yield part, batch
+class Feed:
+    """A day's inputs, computed as it plays. Each call of `batches` must go on from the last in time."""
+
+    def __init__(self, day: Day, inputs: Inputs) -> None:
+        self.day, self.inputs = day, inputs
+        self.tape, self.past = Tape(day, inputs), history(day, inputs)
+
+    def batches(self, queries: Queries) -> Iterator[Batch]:
+        """The inputs of all queries, a few thousand at a time."""
+        layout, size = self.inputs.layout, batch_size(self.inputs)
+        earlier = steps_before(self.day, self.inputs, queries.known_row)
+        for start in range(0, len(queries.instant), size):
+            part = slice(start, start + size)
+            used, instant = np.unique(queries.instant[part], return_inverse=True)
+            current = self.tape.read(queries.known_row[used], queries.known_time[used], layout.current)
+            rows = Rows(current, self.past, earlier[used], instant, queries.order[part])
+            batch, places = Batch.unfilled(self.inputs, len(instant)), np.arange(len(instant))
+            gather(rows, layout, places, queries.side[part], places, *batch)
+            yield batch

@@ -88,7 +88,7 @@ def _place(day: Day, orders: Orders, instants: Instants, sides: np.ndarray | Non
         if sides is None
         else np.array(sides, np.int8)
     )
-    price, possible = _prices(day.book, row, side, orders.level, orders.inside, day.tick)
+    price, possible = probe_prices(day.book, row, side, orders.level, orders.inside, day.tick)
     if not possible.all():
         row, time, side, price = row[possible], time[possible], side[possible], price[possible]
     size = np.full(len(row), orders.size * day.size_scale)
@@ -96,7 +96,7 @@ def _place(day: Day, orders: Orders, instants: Instants, sides: np.ndarray | Non
 
 
 @kernel
-def _prices(
+def probe_prices(
     book: Book, rows: np.ndarray, sides: np.ndarray, level: int, inside: int, tick: int
 ) -> tuple[np.ndarray, np.ndarray]:
     price, possible = np.empty(len(rows), np.int64), np.empty(len(rows), np.bool_)

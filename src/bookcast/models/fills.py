@@ -11,25 +11,23 @@ import torch
 from torch import Tensor, nn
 
 from bookcast.datasets.samples import Samples
-from bookcast.datasets.targets import order_queries
 from bookcast.decisions.costs import CostModels
 from bookcast.decisions.fitting import fit_costs
 from bookcast.decisions.terms import Terms
 from bookcast.errors import BookcastError
-from bookcast.labels.daily import daily_tables
 from bookcast.labels.fills import AT, OUTCOMES, named
 from bookcast.labels.orders import Outcome
-from bookcast.market.day import SIDES, Day
+from bookcast.market.day import SIDES
 from bookcast.models import trees
 from bookcast.models.advice import Adviser
 from bookcast.models.catalogue import HEADS
 from bookcast.models.model import LABEL_SAMPLES, Model
 from bookcast.models.moves import MoveModel
+from bookcast.models.predictions import Forecast
 from bookcast.models.training import Report, Round
 from bookcast.networks.heads.survival import TimeAxis
-from bookcast.units import SECOND, nanoseconds, seconds
+from bookcast.units import SECOND, seconds
 
-WITHIN = "1s", "10s", "60s"
 CAUSES = "fill", "cancel"
 FEWEST_FILLS = 5
 TREE_BANDS = 4  # of neighbouring pieces of time, which share one score
@@ -57,13 +55,15 @@ class FillModel(Model):
         within: str | Sequence[str] | None = None,
         *,
         at: str = "moments",
+        orders: Any = None,
         density: bool = False,
     ) -> pl.DataFrame:
         """The chance of a fill `within` each span, for the model's kind of order at every moment.
 
-        `at="clock"` takes random times instead. With `density`, its value in 1/seconds is given too.
+        `at="clock"` takes random times instead, and `orders`, a frame or a file, your own times and orders.
+        With `density`, its value in 1/seconds is given too.
         """
-        return pl.concat(self.predictions(data, within, at=at, density=density))
+        return pl.concat(self.predictions(data, within, at=at, orders=orders, density=density))
 
     def predictions(
         self,
@@ -71,22 +71,21 @@ class FillModel(Model):
         within: str | Sequence[str] | None = None,
         *,
         at: str = "moments",
+        orders: Any = None,
         density: bool = False,
     ) -> Iterator[pl.DataFrame]:
-        """The table of `predict`, a day at a time."""
-        spans, target = self.spans(within), self.recipe.target.replace(at=at, per_day=0)
+        """The table of `predict`, in parts."""
+        return self.forecast(within, density).tables(data, at, orders)
 
-        def tables(day: Day) -> Iterator[pl.DataFrame]:
-            fills, _ = target.place(day)
-            if not len(fills.row):
-                return
-            queries = order_queries(day, min(target.depth, self.recipe.inputs.levels), fills)
-            answers = self.answer(day, queries, lambda latent: self.chances(latent, spans, density))
-            orders = day.keys(fills.row, fills.time)
-            orders = orders.with_columns(side=named(SIDES, fills.side), price=fills.price / day.price_scale)
-            yield orders.hstack(pl.from_numpy(answers, self.chance_names(spans, density), orient="row"))
-
-        return daily_tables(data, tables, "has no moment to place an order at within its hours")
+    def forecast(self, within: str | Sequence[str] | None = None, density: bool = False) -> Forecast:
+        spans = self.spans(within)
+        names = self.chance_names(spans, density)
+        return Forecast(
+            self,
+            ask=lambda latent: self.chances(latent, spans, density),
+            table=lambda keys, chances: keys.hstack(pl.from_numpy(chances, names, orient="row")),
+            columns=dict.fromkeys(names, pl.Float32),
+        )
 
     def decide(
         self,
@@ -99,27 +98,13 @@ class FillModel(Model):
     ) -> pl.DataFrame:
         """Post until `deadline` or cross now? The `action` and the numbers behind it, for each side.
 
-        Costs are in ticks a share against the mid. `moves` adds a price forecast, and the other keywords are
+        Costs are in ticks a share against the mid. `moves` adds a price forecast; the other keywords are
         `size`, `maker_fee` and `taker_fee`. The rows are those of `predict`.
         """
         return pl.concat(Adviser.of(self, Terms(deadline=deadline, **terms), moves).tables(data, at))
 
     def spans(self, within: str | Sequence[str] | None) -> list[str]:
-        """The spans asked for, checked against the horizon. Default: 1s, 10s and 60s, or up to the horizon."""
-        horizon, limit = self.recipe.target.horizon, self.recipe.target.horizon_ns or np.inf
-        if within is None:
-            within = [span if nanoseconds(span) <= limit else horizon for span in WITHIN]
-        spans = [
-            str(span).replace(" ", "").lower() for span in ([within] if isinstance(within, str) else within)
-        ]
-        if not spans:
-            raise BookcastError("give at least one span of time, such as 10s")
-        for span in spans:
-            if nanoseconds(span) > limit:
-                raise BookcastError(
-                    f"{span} is beyond the model's horizon of {horizon}; fit one with a longer horizon"
-                )
-        return list(dict.fromkeys(spans))
+        return self.recipe.target.spans(within)
 
     def chance_names(self, spans: Sequence[str], density: bool = False) -> list[str]:
         kinds = [f"p_{cause}" for cause in CAUSES[: self.fitted.outcomes.causes]] + ["density"] * density

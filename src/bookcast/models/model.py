@@ -11,7 +11,7 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
-from bookcast.datasets.queries import Queries, batches
+from bookcast.datasets.queries import Feed, Queries
 from bookcast.datasets.samples import Samples
 from bookcast.datasets.split import Cut, extent, hold_out
 from bookcast.datasets.survey import coverage, survey
@@ -111,6 +111,12 @@ class Model:
 
         save(self, Path(folder))
 
+    def export(self, path: Path | str) -> None:
+        """Write one ONNX file, for `Live` and for other languages."""
+        from bookcast.models.export import export
+
+        export(self, path)
+
     def parameter_count(self) -> int:
         """Weights, or the leaves of trees."""
         if self.trees:
@@ -166,10 +172,10 @@ class Model:
         return self._tensor(now), self._tensor(batch.past)
 
     @torch.no_grad()
-    def answer(self, day: Day, queries: Queries, ask: Callable[[Tensor], Tensor]) -> np.ndarray:
+    def answer(self, day: Day | Feed, queries: Queries, ask: Callable[[Tensor], Tensor]) -> np.ndarray:
         """`ask(latent)` for each of a day's queries, of which there must be some."""
-        parts = batches(day, self.recipe.inputs, queries)
-        return np.concatenate([ask(self.network.latent(*self.tensors(batch))).cpu() for _, batch in parts])
+        parts = (day if isinstance(day, Feed) else Feed(day, self.recipe.inputs)).batches(queries)
+        return np.concatenate([ask(self.network.latent(*self.tensors(batch))).cpu() for batch in parts])
 
     def evaluations(self, samples: Samples, **options: Any) -> Iterator[pl.DataFrame]:
         """The table of `evaluate`, in parts."""

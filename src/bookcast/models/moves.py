@@ -10,14 +10,12 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
-from bookcast.datasets.queries import Queries
 from bookcast.datasets.samples import Samples
 from bookcast.decisions.costs import MoveSizes
-from bookcast.labels.daily import daily_tables
-from bookcast.labels.instants import moments
-from bookcast.market.day import Day
+from bookcast.errors import BookcastError
 from bookcast.models import trees
 from bookcast.models.model import LABEL_SAMPLES, Model
+from bookcast.models.predictions import Forecast
 from bookcast.models.training import Report, Round
 from bookcast.networks.heads.classes import CLASSES, ClassHead
 
@@ -40,22 +38,24 @@ class MoveModel(Model):
 
     job = "moves"
 
-    def predict(self, data: Any) -> pl.DataFrame:
-        """The three probabilities and the `predicted` class (-1, 0 or 1) at every moment."""
-        return pl.concat(self.predictions(data))
+    def predict(self, data: Any, *, at: str = "moments", orders: Any = None) -> pl.DataFrame:
+        """The three probabilities and the `predicted` class (-1, 0 or 1) at every moment.
 
-    def predictions(self, data: Any) -> Iterator[pl.DataFrame]:
-        """The table of `predict`, a day at a time."""
+        `at="clock"` takes random times instead, and `orders`, a frame or a file, your own times.
+        """
+        return pl.concat(self.predictions(data, at=at, orders=orders))
 
-        def tables(day: Day) -> Iterator[pl.DataFrame]:
-            day = self.recipe.target.view(day)
-            instants = moments(day)
-            if len(instants.row):
-                yield self._table(
-                    day.keys(*instants), self.answer(day, Queries.of_moments(instants), self.network.head)
-                )
+    def predictions(self, data: Any, *, at: str = "moments", orders: Any = None) -> Iterator[pl.DataFrame]:
+        """The table of `predict`, in parts."""
+        return self.forecast().tables(data, at, orders)
 
-        return daily_tables(data, tables, "has no quoted moment within its hours")
+    def forecast(self, within: Any = None) -> Forecast:
+        if within is not None:
+            raise BookcastError("`within` is for fill models; a move model answers at its own horizon")
+        columns = {**dict.fromkeys(PROBABILITIES, pl.Float32), "predicted": pl.Int8}
+        return Forecast(
+            self, self.network.head, self._table, columns, horizon_value(self.recipe.target.horizon)
+        )
 
     @torch.no_grad()
     def evaluation(self, samples: Samples, numbers: np.ndarray) -> pl.DataFrame:

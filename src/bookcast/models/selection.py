@@ -1,13 +1,17 @@
 """Which models answer for a day."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from bookcast.errors import BookcastError
 from bookcast.market.days import Days
 from bookcast.models.fills import FillModel
 from bookcast.models.moves import MoveModel
+from bookcast.models.predictions import prediction_tables
 from bookcast.models.saving import load_all
 
 
@@ -39,3 +43,11 @@ class Selection:
     def by_symbol(self, days: Days) -> dict[str, list[Any]]:
         """The models of every symbol, so that a missing one is refused before any day is read."""
         return {symbol: self.for_symbol(symbol) for symbol in days.symbols}
+
+    def predictions(
+        self, days: Days, within: Any = None, *, at: str = "moments", orders: Any = None
+    ) -> Iterator[pl.DataFrame]:
+        """What each of the models predicts for its days, in parts."""
+        models = self.by_symbol(days)
+        forecasts = {symbol: [model.forecast(within) for model in models[symbol]] for symbol in models}
+        return prediction_tables(forecasts, days, at, orders)

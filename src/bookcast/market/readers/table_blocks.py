@@ -40,7 +40,7 @@ class CsvTable:
         offset, fewest = 0, len(lacking([]))
         for number, line in enumerate(file.head().split(b"\n")[:TITLE_LINES], 1):
             offset += len(line) + 1
-            for separator in (one for one in SEPARATORS if one.encode() in line):
+            for separator in [one for one in SEPARATORS if one.encode() in line] or SEPARATORS[:1]:
                 with suppress(csv.Error):
                     header = next(csv.reader([decode(line)], delimiter=separator, skipinitialspace=True), [])
                     if (absent := len(lacking(header))) < fewest:
