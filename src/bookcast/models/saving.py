@@ -59,11 +59,15 @@ def load(
 
     A run may have selected one for each `symbol` or each `horizon`; then say which.
     """
-    choices = [model for serves, model in load_all(path, device) if not serves or symbol in (serves, None)]
+    models = load_all(path, device)
+    choices = [model for serves, model in models if not serves or symbol in (serves, None)]
     if horizon is not None:
         choices = [model for model in choices if model.recipe.target.horizon == str(Horizon.parse(horizon))]
     if len(choices) != 1:
-        raise BookcastError(f"{path} has {len(choices)} such models; name a symbol and a horizon that it has")
+        held = ", ".join(
+            f"{serves or 'any symbol'} at {each.recipe.target.horizon}" for serves, each in models
+        )
+        raise BookcastError(f"{path} has a model for {held}; choose one with --symbol and --horizon")
     return choices[0]
 
 
