@@ -8,7 +8,7 @@ from bookcast.decisions.markouts import ticks_over_mid
 from bookcast.decisions.policy import Fees, posting_cost
 from bookcast.decisions.quotes import read_quotes
 from bookcast.errors import BookcastError
-from bookcast.labels.instants import rows_until_close, standing_moments
+from bookcast.labels.instants import Instants, rows_until_close, standing_moments
 from bookcast.labels.moves import double_mid
 from bookcast.labels.orders import Fills, Orders
 from bookcast.labels.placement import directions
@@ -64,6 +64,30 @@ def realised_costs(day: Day, orders: Orders, fills: Fills) -> Realised:
         cleanup=cost(cleanup),
         drift=cost(double_mid(day, last_row) / 2),
         beyond_view=outran_first | outran_last,
+    )
+
+
+class RoundTrips(NamedTuple):
+    """An entry per trade, before fees."""
+
+    closed: np.ndarray  # bool: whether the day has books for both orders; if not, the rest means nothing
+    gross: np.ndarray  # the gain from the mid on entry to the mid on exit
+    spread: np.ndarray  # what both orders paid over those mids
+    beyond_view: np.ndarray
+
+
+def round_trips(
+    day: Day, entries: Instants, side: np.ndarray, size: int, exits: np.ndarray, latency: int
+) -> RoundTrips:
+    """Cross on `side` at `entries`, and back at the times `exits`. Each order arrives one `latency` later."""
+    first_row = _first_tradable(day, entries.time + latency) if latency else entries.row
+    last_row, sizes = _first_tradable(day, exits + latency), np.full(len(side), size)
+    there, back = read_quotes(day, first_row, side, sizes), read_quotes(day, last_row, 1 - side, sizes)
+    return RoundTrips(
+        closed=last_row >= 0,
+        gross=ticks_over_mid(day, side, double_mid(day, last_row) / 2, first_row),
+        spread=there.half_spread + there.walk + back.half_spread + back.walk,
+        beyond_view=there.outran + back.outran > 0,
     )
 
 
