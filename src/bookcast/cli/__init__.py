@@ -8,6 +8,7 @@ from bookcast.cli import label, train
 from bookcast.cli.backtest import backtest
 from bookcast.cli.cache import cache
 from bookcast.cli.describe import describe
+from bookcast.cli.explain import explain
 from bookcast.cli.export import export
 from bookcast.cli.ingest import ingest
 from bookcast.cli.predict import predict
@@ -30,6 +31,7 @@ app.add_typer(label.app, name="label")
 app.add_typer(train.app, name="train")
 app.command()(train.run)
 app.command()(predict)
+app.command()(explain)
 app.command()(backtest)
 app.command()(export)
 app.command()(cache)
