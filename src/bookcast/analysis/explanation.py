@@ -52,7 +52,7 @@ class Explanation:
 
     @property
     def features(self) -> pl.DataFrame:
-        """By importance: the mean size of a feature's values, and its column that follows them most closely."""
+        """The mean size of each feature's values, and its column that follows them most closely."""
         rows = []
         for values in self.by_feature:
             ranks = self.inputs[self.columns[values.name]].select(pl.all().rank())

@@ -1,6 +1,7 @@
 """The page of `bookcast explain`."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 import polars as pl
@@ -20,7 +21,7 @@ SWARMS, PATHS = 16, 8  # the most features in each figure
 SWARM_BINS = 80
 POINTS = 100  # in a probability of one
 VALUE = "Shapley value (percentage points)"
-IMPORTANCE = "Mean absolute Shapley value (percentage points)"
+IMPORTANCE = "Mean absolute Shapley value\n(percentage points)"
 CAUTION = (
     "Shapley values say what the model leans on, not what moves the market. Features that tell the same "
     "story share the credit, or leave it to the one that the model happened to learn."
@@ -64,14 +65,14 @@ def _by_feature(page: Page, found: Explanation, stem: str) -> None:
     days = samples.n_unique(["symbol", "date"])
     page.text(
         f"{len(samples):,} predictions were drawn at random from {days} day{'s' * (days > 1)}. The Shapley "
-        f"values of each sum to its {found.output} less the baseline of {found.baseline:.3f}, which is the mean "
-        "prediction for a random background of the same days."
+        f"values of each sum to its {found.output} less the baseline of {found.baseline:.3f}, which is the "
+        "mean prediction for a random background of the same days."
     )
     shown = features[:SWARMS]
     caption = (
-        "A dot is one prediction, and the most important feature is at the top. The colour is the rank of the "
-        "feature's value at the decision time. For a feature of several columns, it is that of the column "
-        "named on the right, which follows the Shapley values most closely."
+        "A dot is one prediction, and the most important feature is at the top. The colour is the rank of "
+        "the feature's value at the decision time. For a feature of several columns, it is that of the "
+        "column named on the right, which follows the Shapley values most closely."
     )
     title, height = f"Shapley values of {found.output}, by feature", 0.8 + 0.3 * len(shown)
     with page.figure(f"{stem}beeswarm", title, caption, height=height) as (axes,):
@@ -114,14 +115,18 @@ def _stacked(values: np.ndarray, width: float) -> np.ndarray:
 def _by_age(page: Page, found: Explanation, ages: pl.DataFrame, stem: str) -> None:
     assert found.by_age is not None
     caption = (
-        "The same predictions, shared among bands of the window instead. Older bands hold more steps. Age 0 is "
-        "the decision time, with every input outside the window: the order, and any sums over the past."
+        "The same predictions, shared among bands of the window instead. Age 0 is the decision time, with "
+        "every input outside the window: the order, and any sums over the past. Older bands hold more "
+        "steps, and each panel has its own scale."
     )
-    with page.figure(f"{stem}ages", f"Shapley values of {found.output}, by age", caption) as (axes,):
-        bars = axes.bar(ages["age"].str.replace("-", "\N{EN DASH}"), POINTS * ages["importance"])
-        axes.bar_label(bars, fmt="%.2f", fontsize=8, padding=2)
-        axes.set(xlabel=_age_label(found), ylabel=IMPORTANCE.replace(" (", "\n("), ymargin=0.1)
-        axes.grid(axis="x", visible=False)
+    title, layout = f"Shapley values of {found.output}, by age", {"width_ratios": [1, 8]}
+    with page.figure(f"{stem}ages", title, caption, panels=2, **layout) as panels:
+        for axes, bands, name in zip(panels, (ages[:1], ages[1:]), ("Present", "Past"), strict=True):
+            bars = axes.bar(bands["age"].str.replace("-", "\N{EN DASH}"), POINTS * bands["importance"])
+            axes.bar_label(bars, fmt="%.2g", fontsize=8, padding=2)
+            axes.set(title=name, xlabel=_age_label(found), ymargin=0.12)
+            axes.grid(axis="x", visible=False)
+        panels[0].set(ylabel=IMPORTANCE, xmargin=0.2)
     page.table(f"{stem}ages", ages, "The mean absolute Shapley value of each band.", digits=4, folded=True)
     page.attach(f"{stem}shapley by age", _values(found, found.by_age), "Every value, by age.")
 
@@ -137,7 +142,8 @@ def _example(page: Page, found: Explanation, window: pl.DataFrame, stem: str) ->
     )
     age = pl.Series("age", np.arange(len(window))[::-1])
     if attention is not None:
-        _heatmaps(page, found, attention, stem)
+        if attention.example.shape[1] > 1:
+            _heatmaps(page, found, attention, stem)
         weights = {
             f"{kind}_head_{head}": row
             for kind, rows in (("example", attention.example[:, -1]), ("mean", attention.mean))
@@ -189,12 +195,16 @@ def _heatmaps(page: Page, found: Explanation, attention: Attention, stem: str) -
 
 
 def _paths(page: Page, found: Explanation, window: pl.DataFrame, stem: str) -> None:
-    ranked = [column for feature in found.features["feature"] for column in found.columns[feature]]
-    names = [name for name in ranked if name in window.columns][:PATHS]
+    kept = [
+        [name for name in found.columns[feature] if name in window] for feature in found.features["feature"]
+    ]
+    names = [name for turn in zip_longest(*kept) for name in turn if name][
+        :PATHS
+    ]  # one of each feature first
     age, attention = np.arange(len(window))[::-1], found.attention
     caption = (
-        "The columns of the window whose features matter most, as the model reads them before scaling. "
-        "The default features count in ticks, shares and time, most of them on a log scale."
+        "Columns of the window, those of the most important features first. The default features are "
+        "logarithms of ticks, shares or time, but for the imbalance; the paper's are prices and shares."
     )
     above = 0 if attention is None else 1
     title = "The example's window" + ", and the attention paid to it" * above
@@ -215,6 +225,7 @@ def _paths(page: Page, found: Explanation, window: pl.DataFrame, stem: str) -> N
         panels[-1].set(xlabel=_age_label(found), xlim=(len(window) - 0.5, -0.5))
         panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
         panels[0].figure.align_ylabels(panels)
+        panels[0].figure.supylabel("Value as the model reads it, before scaling")
 
 
 def _values(found: Explanation, values: pl.DataFrame) -> pl.DataFrame:

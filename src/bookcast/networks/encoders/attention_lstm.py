@@ -21,5 +21,12 @@ class AttentionLSTM(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         states = lstm_states(self.lstm, x)  # (batch, window, width)
-        scores = self.score(torch.tanh(self.query(states[:, -1:]) + self.key(states)))  # (batch, window, 1)
-        return self.dropout((scores.softmax(1) * states).sum(1))  # (batch, width)
+        return self.dropout((self._weights(states) * states).sum(1))  # (batch, width)
+
+    def attention(self, x: Tensor) -> Tensor:
+        """(batch, 1 head, 1 query, window)"""
+        return self._weights(lstm_states(self.lstm, x)).mT[:, None]
+
+    def _weights(self, states: Tensor) -> Tensor:
+        scores = self.score(torch.tanh(self.query(states[:, -1:]) + self.key(states)))
+        return scores.softmax(1)  # (batch, window, 1)
