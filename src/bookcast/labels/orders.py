@@ -23,7 +23,7 @@ class Orders(Settings):
     level: int = Field(default=0, ge=0)  # 1 is the touch; so is 0, but for tracked orders it is any
     inside: int = Field(default=0, ge=0, le=10**6)  # ticks better than the touch
     size: int = Field(default=1, ge=1, le=LARGEST_SIZE)  # of a probe, in shares
-    latency: Span = "0"  # from a decision, or a re-peg, until the venue has it
+    latency: Span = "0s"  # from a decision, or a re-peg, until the venue has it
     event: Literal["first", "complete"] = "first"  # which fill ends the wait
 
     @model_validator(mode="after")
