@@ -22,11 +22,12 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def progress(title: str, total: float) -> Iterator[Update]:
+def progress(title: str, total: float, steady: bool = True) -> Iterator[Update]:
+    """The time left is shown only for `steady` work, whose pace so far tells it."""
     if not console.is_terminal:
-        yield _logger(title, total)
+        yield _logger(title, total, steady)
         return
-    columns = TextColumn(title), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    columns = TextColumn(title), BarColumn(), MofNCompleteColumn(), *[TimeRemainingColumn()] * steady
     detail = TextColumn("{task.description}", markup=False)
     with Progress(*columns, detail, console=console, transient=True) as bar:
         task = bar.add_task("", total=total)
@@ -40,15 +41,18 @@ def track(items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
             update(done, "")
 
 
-def _logger(title: str, total: float) -> Update:
+def _logger(title: str, total: float, steady: bool) -> Update:
     started = logged = time.monotonic()
 
     def update(done: float, running: str) -> None:
         nonlocal logged
         now = time.monotonic()
-        if now - logged >= LOG_EVERY and done > 0:
-            logged = now
+        if now - logged < LOG_EVERY or (steady and not done):
+            return
+        logged, state = now, f"{done:,.0f} of {total:,.0f} done"
+        if steady:
             left = timedelta(seconds=round((now - started) * (total - done) / done))
-            say(f"{title}: {done / total:.0%}, about {left} left. {running}".rstrip())
+            state = f"{done / total:.0%}, about {left} left"
+        say(f"{title}: {state}. {running}".rstrip())
 
     return update

@@ -1,15 +1,12 @@
 """`bookcast train`, `run` and `demo`: studies."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option, Typer, echo
 
 from bookcast.cli import order_flags as flags
 from bookcast.cli.options import Data, Hours, Levels, OutFolder, Symbols, Tick, given
-
-if TYPE_CHECKING:
-    from bookcast.studies.run import Run
 
 app = Typer(help="Fit, score and compare models, and write a report.", no_args_is_help=True)
 
@@ -47,9 +44,6 @@ Rope = Annotated[
 Workers = Annotated[int | None, Option(help="Jobs at once. Default: one for each core, or one on a GPU.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run the jobs on this Dask scheduler.")]
 Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Default: a GPU if there is one.")]
-
-HEADLINES = {"symbol", "model", "selected", "horizon", "rcll", "gain", "gain_low", "gain_high", "gain_clock"}
-HEADLINES |= {"mcc", "mcc_low", "mcc_high", "log_loss"}
 
 
 @app.command()
@@ -106,7 +100,7 @@ def fills(
     settings = given(**locals())
     from bookcast.studies.run import train_fills
 
-    _show(train_fills(**settings))
+    echo(train_fills(**settings))
 
 
 @app.command()
@@ -150,7 +144,7 @@ def moves(
     settings = given(**locals())
     from bookcast.studies.run import train_moves
 
-    _show(train_moves(**settings))
+    echo(train_moves(**settings))
 
 
 def run(
@@ -168,7 +162,7 @@ def run(
     settings = given(**locals())
     from bookcast.studies.run import run
 
-    _show(run(**settings))
+    echo(run(**settings))
 
 
 def demo(out: OutFolder = Path("runs/demo"), workers: Workers = None) -> None:
@@ -180,25 +174,6 @@ def demo(out: OutFolder = Path("runs/demo"), workers: Workers = None) -> None:
     ingest(simulate(days=5, events=40_000, market="large-tick"), out / "data")
     settings = given(steps=1_500, workers=workers)
     echo("When will an order fill? (simulated data)")
-    _show(train_fills(out / "data", out / "fills", **settings))
+    echo(train_fills(out / "data", out / "fills", **settings))
     echo("\nWhere does the mid price go next? (simulated data)")
-    _show(train_moves(out / "data", out / "moves", horizon=2, **settings))
-
-
-def _show(run: "Run") -> None:
-    import polars as pl
-
-    scores = run.scores.select(name for name in run.scores.columns if name in HEADLINES)
-    with pl.Config(
-        tbl_formatting="NOTHING",
-        tbl_hide_column_data_types=True,
-        tbl_hide_dataframe_shape=True,
-        tbl_cell_numeric_alignment="RIGHT",
-        tbl_rows=-1,
-        tbl_cols=-1,
-        tbl_width_chars=-1,
-        fmt_str_lengths=80,
-        float_precision=3,
-    ):
-        echo(scores)
-    echo(f"Report: {run.report}")
+    echo(train_moves(out / "data", out / "moves", horizon=2, **settings))

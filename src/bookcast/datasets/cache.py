@@ -47,18 +47,31 @@ def trim(limit: float) -> None:
             break
         excess -= _status(file)[1]
         file.unlink(missing_ok=True)
+        if file.parent != folder():
+            with suppress(OSError):
+                file.parent.rmdir()
 
 
 def cached(key: tuple, build: Callable[[], Arrays]) -> Arrays:
     """The arrays stored under `key`. They are built first if they are missing or damaged."""
     _allow_many_maps()
     path = folder() / f"{hashlib.sha256(repr((_code(), key)).encode()).hexdigest()[:40]}{SUFFIX}"
-    with suppress(FileNotFoundError, ValueError):
-        return _open(path)
-    _trim_once()
-    with staged(path) as scratch:
-        _write(build(), scratch)
-    return _open(path)
+    with suppress(OSError, ValueError):
+        _check(path)
+        return _map(path)
+    arrays = build()
+    try:
+        _trim_once()
+        with staged(path) as scratch:
+            _write(arrays, scratch)
+        return _map(path)
+    except FileNotFoundError:  # the cache was cleared just now
+        return arrays
+    except OSError as error:
+        raise BookcastError(
+            f"cannot write to the cache in {folder()}: {error.strerror}; "
+            "make room with `bookcast cache --clear`, or set BOOKCAST_CACHE to another folder"
+        ) from None
 
 
 def _write(arrays: Arrays, path: Path) -> None:
@@ -74,15 +87,18 @@ def _write(arrays: Arrays, path: Path) -> None:
         file.write(checksum.to_bytes(CHECKSUM))
 
 
-def _open(path: Path) -> Arrays:
+def _check(path: Path) -> None:
+    """The file is read, not mapped, so that checking it does not make all of it resident."""
     with path.open("rb") as file:
-        # Read, not mapped, so that checking a file does not make all of it resident.
         left, checksum = os.fstat(file.fileno()).st_size - CHECKSUM, 0
         while left > 0 and (block := file.read(min(left, 1 << 20))):
             left, checksum = left - len(block), crc32(block, checksum)
         if file.read() != checksum.to_bytes(CHECKSUM):
             raise ValueError(f"{path} is damaged")
-        file.seek(0)
+
+
+def _map(path: Path) -> Arrays:
+    with path.open("rb") as file:
         header = file.readline()
         content = np.asarray(np.memmap(file, mode="c"))  # writable in name, as compiled code expects
     with suppress(OSError):
@@ -104,10 +120,10 @@ def _status(file: Path) -> tuple[float, int]:
 
 def _limit() -> float:
     text = os.environ.get("BOOKCAST_CACHE_GB", DEFAULT_LIMIT)
-    try:
-        return float(text) * 1e9
-    except ValueError:
-        raise BookcastError(f"BOOKCAST_CACHE_GB must be a number of gigabytes, not {text!r}") from None
+    with suppress(ValueError):
+        if float(text) >= 0:
+            return float(text) * 1e9
+    raise BookcastError(f"BOOKCAST_CACHE_GB must be a number of gigabytes, not {text!r}")
 
 
 @cache
@@ -120,8 +136,8 @@ def _trim_once() -> None:
 def _code() -> str:
     """Part of every key, so that no entry outlives the code that made it."""
     package = Path(__file__).parents[1]
-    files = sorted(file for name in PRODUCERS for file in (package / name).rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    files = [package / "units.py", *(file for name in PRODUCERS for file in (package / name).rglob("*.py"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
 
 
 @cache

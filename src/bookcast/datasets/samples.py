@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from bookcast.datasets.targets import Target
 from bookcast.features.inputs import Inputs
 from bookcast.features.tape import Tape, history, steps_before
 from bookcast.features.windows import Batch, Rows, batch_size, gather
-from bookcast.market.day import Day, key_columns
+from bookcast.market.day import key_columns
 from bookcast.market.days import Days, Source
 
 
@@ -25,11 +25,9 @@ class DaySamples(NamedTuple):
     rows: Rows
 
 
-def prepare(
-    source: Source, target: Target, inputs: Inputs, thinning: int, load: Callable[[], Day] | None = None
-) -> DaySamples:
-    """A day's labels and features. `load` is called only for what the cache lacks."""
-    day = cache(lambda: target.view((load or source.load)()))
+def prepare(source: Source, target: Target, inputs: Inputs, thinning: int) -> DaySamples:
+    """A day's labels and features. The day is read only if the cache lacks some."""
+    day = cache(lambda: target.view(source.load()))
     data = source.digest(), getattr(target, "every_row", False)
     stream = inputs.features, inputs.levels, inputs.messages, inputs.window_in
     layout, depth = inputs.layout, min(target.depth, inputs.levels)
@@ -89,15 +87,8 @@ class Samples:
         """Where `mirrored` is set, a sample is seen from the other side."""
         batch, layout = Batch.unfilled(self.inputs, len(numbers)), self.inputs.layout
         for day, within, places in self._by_day(numbers):
-            sides = day.labels["side"][within]
-            gather(
-                day.rows,
-                layout,
-                within,
-                sides if mirrored is None else sides ^ mirrored[places],
-                places,
-                *batch,
-            )
+            sides = day.labels["side"][within] ^ (False if mirrored is None else mirrored[places])
+            gather(day.rows, layout, within, sides, places, *batch)
         return batch
 
     def column(self, name: str, numbers: np.ndarray) -> np.ndarray:
@@ -108,7 +99,7 @@ class Samples:
         return values
 
     def keys(self, numbers: np.ndarray) -> pl.DataFrame:
-        """`symbol`, `date`, `time` and `row` of rising `numbers`. One column has one zone: the first day's."""
+        """`symbol`, `date`, `time` and `row` of rising `numbers`, all in the first day's zone."""
         zones = [day.zone for day in self.surveys]
         zone = zones[0] if all(zones) else None
         return pl.concat(

@@ -1,15 +1,16 @@
 """Splits in time, at the same instants for every symbol."""
 
 import datetime as dt
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bookcast.datasets.cache import Arrays, cached
 from bookcast.errors import BookcastError
-from bookcast.market.days import Days
+from bookcast.market.days import Days, Source
 from bookcast.market.read import read
 
 DAWN, DUSK = -(2**62), 2**62  # before and after every instant of a date
@@ -35,17 +36,22 @@ class Split(NamedTuple):
 def split(
     data: Any, *, valid_from: dt.date | str | None = None, test_from: dt.date | str | None = None
 ) -> Split:
-    """Training, validation and test parts, 60/20/20 in time unless both dates are named.
+    """Training, validation and test parts: 60/20/20 in time, or from the dates that are named.
 
     With five dates or more the cuts fall between dates; else where 60% and 80% of all moments have
-    passed. No label in a part uses a row of a later one.
+    passed. With `test_from` alone, validation is the last quarter of what comes before. No label in a
+    part uses a row of a later one.
     """
     days = read(data)
-    if valid_from is None and test_from is None:
+    if test_from is None:
+        if valid_from is not None:
+            raise BookcastError("valid_from needs test_from; name both dates, or test_from alone")
         return walk_forward(days, 1)[0]
-    if valid_from is None or test_from is None:
-        raise BookcastError("name both valid_from and test_from, or neither")
-    return _parts(days, Cut(_date(valid_from)), Cut(_date(test_from)), LAST)
+    test = Cut(_date(test_from))
+    if valid_from is not None:
+        return _parts(days, Cut(_date(valid_from)), test, LAST)
+    earlier = between(days, FIRST, test)
+    return _parts(days, _last_quarter(earlier) if earlier else test, test, LAST)
 
 
 def walk_forward(data: Any, folds: int) -> list[Split]:
@@ -64,16 +70,14 @@ def walk_forward(data: Any, folds: int) -> list[Split]:
 
 def hold_out(days: Days) -> tuple[Days, Days]:
     """Training and validation parts in their usual proportion, where no test part is wanted."""
-    share, dates = Fraction(TRAINING_SHARES, TRAINING_SHARES + 1), days.dates
-    enough = len(dates) > TRAINING_SHARES
-    cut = Cut(dates[round(share * len(dates))]) if enough else _cuts_by_moments(days, [share])[0]
+    cut = _last_quarter(days)
     return between(days, FIRST, cut), between(days, cut, LAST)
 
 
 def between(days: Days, start: Cut, stop: Cut) -> Days:
     """What lies from `start` up to, not including, `stop`."""
 
-    def kept() -> Iterator:
+    def kept() -> Iterator[Source]:
         for source in days.sources:
             first = start.instant if source.date == start.date else DAWN
             last = stop.instant if source.date == stop.date else DUSK
@@ -100,20 +104,35 @@ def _parts(days: Days, valid: Cut, test: Cut, stop: Cut) -> Split:
     return parts
 
 
+def _last_quarter(days: Days) -> Cut:
+    share, dates = Fraction(TRAINING_SHARES, TRAINING_SHARES + 1), days.dates
+    if len(dates) > TRAINING_SHARES:
+        return Cut(dates[round(share * len(dates))])
+    return _cuts_by_moments(days, [share])[0]
+
+
 def _cuts_by_moments(days: Days, fractions: Sequence[Fraction]) -> list[Cut]:
-    by_date = defaultdict(list)
-    for day in days:
-        by_date[day.date].append(day.time[day.sample_rows])
-    times = [np.sort(np.concatenate(parts)) for parts in by_date.values()]
-    ends = np.cumsum([len(moments) for moments in times])
+    by_date = [list(map(_moments, own)) for _, own in groupby(days.sources, lambda source: source.date)]
+    ends = np.cumsum([sum(map(len, symbols)) for symbols in by_date])
     if ends[-1] < 2 * (len(fractions) + TRAINING_SHARES):
         raise BookcastError(f"{days.sources[0].origin}: {ends[-1]} usable moments are too few to split")
     cuts = []
     for fraction in fractions:
         passed = int(fraction * int(ends[-1]))
         index = int(np.searchsorted(ends, passed, "right"))
-        cuts.append(Cut(days.dates[index], int(times[index][passed - ends[index]])))
+        from_end = passed - ends[index]
+        cuts.append(
+            Cut(days.dates[index], int(np.partition(np.concatenate(by_date[index]), from_end)[from_end]))
+        )
     return cuts
+
+
+def _moments(source: Source) -> np.ndarray:
+    def build() -> Arrays:
+        day = source.load()
+        return {"time": day.time[day.sample_rows]}
+
+    return cached(("moments", source.digest(), source.span), build)["time"]
 
 
 def _date(date: dt.date | str) -> dt.date:

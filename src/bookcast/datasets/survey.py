@@ -33,7 +33,7 @@ class Survey(NamedTuple):
         return cls(
             rows=len(day),
             samples=len(day.sample_rows),
-            rows_in_hours=int(stop - first),
+            rows_in_hours=max(int(stop - first), 0),
             adds=int(np.sum(day.messages.kind[first:stop] == Kind.ADD)) if day.messages else 0,
             levels=day.levels,
             messages=day.messages is not None,

@@ -40,5 +40,10 @@ def tallying() -> Iterator[Tally]:
 
 
 def note(day: "Day") -> None:
+    note_all({day.name: Seen(len(day), day.tick_size, day.counts)})
+
+
+def note_all(days: Mapping[str, Seen]) -> None:
+    """Also for days that another process has read."""
     for tally in _open:
-        tally[day.name] = Seen(len(day), day.tick_size, day.counts)
+        tally.update(days)

@@ -22,13 +22,14 @@ from bookcast.models.moves import MoveModel
 from bookcast.studies.job_record import JobRecord
 from bookcast.tables import write_table
 
+RECORD, CURVES, PROGRESS = "record.json", "curves.parquet", "progress"
 CURVE_SAMPLES = 50_000
 CURVE_POINTS = 30  # on each of a logarithmic and a linear scale
 
 _one_at_a_time = threading.Lock()  # the threads of a process share PyTorch's random numbers
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Job:
     run: Path
     name: str  # of its files
@@ -39,6 +40,13 @@ class Job:
     fold: int
     within: tuple[str, ...]
     mixed_horizons: bool  # some have a unit, so every file of the run spells them as text
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def horizon(self) -> str:
+        return self.model.recipe.target.horizon
 
     @property
     def folder(self) -> Path:
@@ -54,20 +62,20 @@ class Job:
 
     @property
     def done(self) -> bool:
-        """The record is written last."""
-        return all(
-            path.exists() for path in (self.folder / "record.json", self.predictions, self.model_folder)
-        )
+        """The record is written last, and knows the size of each result."""
+        with suppress(OSError, ValueError, LookupError):
+            return json.loads((self.folder / RECORD).read_bytes())["sizes"] == self._sizes()
+        return False
 
     def progress(self) -> float | None:
         """The share of its training steps that a running job has taken."""
         with suppress(OSError, ValueError):
-            return float((self.folder / "progress").read_text())
+            return float((self.folder / PROGRESS).read_text())
         return None
 
     def record(self) -> JobRecord:
-        fields = json.loads((self.folder / "record.json").read_bytes())
-        curves = self.folder / "curves.parquet" if self.model.job == "fills" else None
+        fields = json.loads((self.folder / RECORD).read_bytes())["record"]
+        curves = self.folder / CURVES if self.model.job == "fills" else None
         return JobRecord(**fields, predictions=self.predictions, curves=curves)
 
     def __call__(self) -> None:
@@ -78,15 +86,20 @@ class Job:
                 if not self.done:
                     self._work()
             finally:
-                (self.folder / "progress").unlink(missing_ok=True)
+                (self.folder / PROGRESS).unlink(missing_ok=True)
+
+    def _sizes(self) -> dict[str, int]:
+        files = self.predictions, *self.folder.glob(CURVES), *self.model_folder.iterdir()
+        return {file.relative_to(self.run).as_posix(): file.stat().st_size for file in files}
 
     def _report(self, share: float) -> None:
-        (self.folder / "progress").write_text(str(share))
+        (self.folder / PROGRESS).write_text(str(share))
 
     def _work(self) -> None:
         started, checkpoint = time.monotonic(), self.folder / "checkpoint.safetensors"
         self._report(0)
         model = copy.copy(self.model).fit(*self.parts[:2], checkpoint=checkpoint, report=self._report)
+        self._report(1)
         test = model.samples(self.parts.test, "test")
         particulars = (
             self._score_fills(model, test) if isinstance(model, FillModel) else self._score_moves(model, test)
@@ -105,8 +118,8 @@ class Job:
             "parameters": model.parameter_count(),
             "seconds": time.monotonic() - started,
         }
-        with staged(self.folder / "record.json") as scratch:
-            scratch.write_text(json.dumps(record | particulars))
+        with staged(self.folder / RECORD) as scratch:
+            scratch.write_text(json.dumps({"record": record | particulars, "sizes": self._sizes()}))
         checkpoint.unlink(missing_ok=True)
 
     def _score_fills(self, model: FillModel, test: Samples) -> dict[str, Any]:
@@ -116,12 +129,14 @@ class Job:
         scales = np.geomspace(first, last, CURVE_POINTS), np.linspace(0, last, CURVE_POINTS + 1)[1:]
         times = np.union1d(*scales).tolist()
         curves = model.evaluation(test, test.choose(CURVE_SAMPLES), within=within, curve=times)
-        write_table([self._named(curves)], self.folder / "curves.parquet")
+        write_table([self._named(curves)], self.folder / CURVES)
         return {"horizon": "", "curve_times": times}
 
     def _score_moves(self, model: MoveModel, test: Samples) -> dict[str, Any]:
-        casts = {"horizon": pl.String} if self.mixed_horizons else {}
-        write_table((self._named(table).cast(casts) for table in model.evaluations(test)), self.predictions)  # type: ignore[arg-type]
+        tables = (self._named(table) for table in model.evaluations(test))
+        if self.mixed_horizons:
+            tables = (table.cast({"horizon": pl.String}) for table in tables)
+        write_table(tables, self.predictions)
         edges, shares, _ = model.fitted.outcomes
         return {"horizon": model.recipe.target.horizon, "class_edges": edges, "training_shares": shares}
 

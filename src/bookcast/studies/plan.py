@@ -1,62 +1,60 @@
 """From a study and its data to jobs. All that can be refused is refused here, before anything is written."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
-from itertools import product
+from functools import partial
+from itertools import chain, product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
-from bookcast.datasets.samples import prepare, thinning_for
+from bookcast.datasets.daily import Need, prepare_parts, survey_parts
+from bookcast.datasets.samples import thinning_for
 from bookcast.datasets.split import Split, split, walk_forward
-from bookcast.datasets.survey import Survey, coverage, survey
+from bookcast.datasets.survey import Survey, coverage
 from bookcast.errors import BookcastError
 from bookcast.market.days import Days, Source
 from bookcast.market.tally import Seen, Tally
 from bookcast.models.fills import FillModel
-from bookcast.progress import track
 from bookcast.studies.jobs import Job
-from bookcast.studies.study import MOST_JOBS, Study
-from bookcast.studies.workers import Runner, Task
+from bookcast.studies.study import BASELINES, MOST_JOBS, Study
+from bookcast.studies.workers import Runner, results
 
 PARTS = "training", "validation", "test"
+LONGEST_NAME = 120  # characters
+
+Splits = dict[tuple[str, int], Split]  # for each symbol that is fitted alone (or "" for all) and each fold
 
 
 class Plan(NamedTuple):
     jobs: list[Job]
     skipped: list[str]  # what the data cannot feed, with the reason
     surveys: dict[Source, Survey]
-    tally: Tally
+
+    @property
+    def tally(self) -> Tally:
+        days = self.surveys.items()
+        return Tally({_day(source): Seen(day.rows, day.tick_size, day.counts) for source, day in days})
+
+    def thinning(self, job: Job, part: Days) -> int:
+        target, _, training = job.model.recipe[:3]
+        return thinning_for([self.surveys[source] for source in part.sources], target, training.max_samples)
 
 
 def plan(study: Study, days: Days, folder: Path, device: str, run: Runner) -> Plan:
     splits = _splits(study, days)
     if len(splits) * len(study.labels) * len(study.horizons) * study.seeds > MOST_JOBS:
         raise BookcastError(f"this study has more than {MOST_JOBS:,} jobs; divide it")
-    sources = list({source: None for parts in splits.values() for part in parts for source in part.sources})
-    surveys = dict(
-        zip(sources, _all(run, "Reading", [partial(survey, each) for each in sources]), strict=True)
-    )
-    jobs, skipped = _jobs(study, splits, surveys, folder, device)
-    _all(run, "Preparing", _preparations([job for job in jobs if not job.done], surveys))
-    jobs, too_short = _without_unusable_horizons(jobs)
-    tally = Tally(
-        {
-            f"{source.symbol} {source.date}": Seen(day.rows, day.tick_size, day.counts)
-            for source, day in surveys.items()
-        }
-    )
-    return Plan(jobs, skipped + too_short, surveys, tally)
+    jobs = _jobs(study, splits, folder, device)
+    planned = _without_unsuited(Plan(jobs, [], _surveys(splits, run)), study)
+    # One job for each set of samples stands for all that share it.
+    distinct = {_samples_key(job): job for job in planned.jobs if not job.done}
+    _prepare(planned, list(distinct.values()), run)
+    shortages = results(run, "Checking", [partial(_shortage, job) for job in distinct.values()])
+    return _without_short(planned, study, dict(zip(distinct, shortages, strict=True)))
 
 
-def _all(run: Runner, title: str, tasks: Sequence[Task]) -> list[Any]:
-    results = {index: future.result() for index, future in track(run(tasks), title, len(tasks))}
-    return [results[index] for index in range(len(tasks))]
-
-
-def _splits(study: Study, days: Days) -> dict[tuple[str, int], Split]:
-    """The parts for each symbol that is fitted alone (or "" for all together) and each fold."""
+def _splits(study: Study, days: Days) -> Splits:
     if unknown := sorted(set(study.test_symbols) - set(days.symbols)):
         raise BookcastError(f"the data has no test symbol {unknown[0]!r}; it has {', '.join(days.symbols)}")
     if study.folds > 1:
@@ -79,78 +77,97 @@ def _of_symbols(part: Days, symbols: set[str], name: str) -> Days:
     return kept
 
 
-def _jobs(
-    study: Study,
-    splits: dict[tuple[str, int], Split],
-    surveys: dict[Source, Survey],
-    folder: Path,
-    device: str,
-) -> tuple[list[Job], list[str]]:
+def _jobs(study: Study, splits: Splits, folder: Path, device: str) -> list[Job]:
     horizons, seeds = study.horizons, range(study.seed, study.seed + study.seeds)
     mixed = not all(horizon.isdigit() for horizon in horizons)
-    jobs, skipped = [], {}
+    jobs = []
     for (group, fold), label, horizon, seed in product(splits, study.labels, horizons, seeds):
         model = study.new_model(label, horizon, seed, device)
         if isinstance(model, FillModel):
             model.spans(study.within or None)
-        try:
-            # To all the data, so that no part lacks what was learned, and all symbols have the same models.
-            model.shrink_to(coverage(surveys.values()), next(iter(surveys)).origin)
-        except BookcastError as error:
-            if study.models:
-                raise
-            skipped[label] = f"Skipped: {error}."
-            continue
         varying = {
             "symbol": group,
             "horizon": horizon if len(horizons) > 1 else "",
             "fold": str(fold) if study.folds > 1 else "",
             "seed": str(seed) if study.seeds > 1 else "",
         }
-        words = [*label.split(), *(f"{what}={value}" for what, value in varying.items() if value)]
-        name = quote("_".join(words), safe="=").replace("=", "-")
+        name = _file_name([*label.split(), *(f"{what}={value}" for what, value in varying.items() if value)])
         jobs.append(Job(folder, name, label, model, splits[group, fold], group, fold, study.within, mixed))
-    if not jobs:
-        raise BookcastError(next(iter(skipped.values())).removeprefix("Skipped: "))
-    return jobs, list(skipped.values())
+    return jobs
 
 
-def _distinct(jobs: list[Job]) -> Iterator[Job]:
-    """One job for each set of samples."""
-    return iter({(job.group, job.fold, *job.model.recipe[:2]): job for job in jobs}.values())
+def _file_name(words: list[str]) -> str:
+    name = quote("_".join(words), safe="=,").replace("=", "-")
+    if len(name) > LONGEST_NAME:
+        return f"{name[:LONGEST_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+    return name
 
 
-def _preparations(jobs: list[Job], surveys: dict[Source, Survey]) -> list[Task]:
-    """A task for each day, which reads it once for all the labels and features that jobs need."""
-    wanted = defaultdict(list)
-    for job in _distinct(jobs):
-        target, inputs, training = job.model.recipe[:3]
+def _day(source: Source) -> str:
+    return f"{source.symbol} {source.date}"
+
+
+def _surveys(splits: Splits, run: Runner) -> dict[Source, Survey]:
+    by_day = defaultdict(list)
+    sources = {source: None for parts in splits.values() for part in parts for source in part.sources}
+    for source in Days(sources).sources:  # by date, since a file may hold all the symbols of one
+        by_day[_day(source)].append(source)
+    found = results(run, "Reading", [partial(survey_parts, parts) for parts in by_day.values()])
+    return dict(zip(chain(*by_day.values()), chain(*found), strict=True))
+
+
+def _prepare(planned: Plan, jobs: list[Job], run: Runner) -> None:
+    by_day: dict[str, dict[Need, None]] = {_day(source): {} for source in planned.surveys}
+    for job in jobs:
         for part in job.parts:
-            thinning = thinning_for(
-                [surveys[source] for source in part.sources], target, training.max_samples
-            )
+            wanted = job.model.recipe.target, job.model.recipe.inputs, planned.thinning(job, part)
             for source in part.sources:
-                wanted[source].append((target, inputs, thinning))
-    return [partial(_prepare_day, source, needs) for source, needs in wanted.items()]
+                by_day[_day(source)][Need(source, *wanted)] = None
+    results(run, "Preparing", [partial(prepare_parts, list(needs)) for needs in by_day.values() if needs])
 
 
-def _prepare_day(source: Source, needs: list[tuple]) -> None:
-    load: Callable = cache(source.load)
-    for target, inputs, thinning in needs:
-        prepare(source, target, inputs, thinning, load)
+def _samples_key(job: Job) -> tuple:
+    return job.group, job.fold, job.model.recipe.target, job.model.recipe.inputs
 
 
-def _without_unusable_horizons(jobs: list[Job]) -> tuple[list[Job], list[str]]:
-    """A horizon that the data is too short for is an error, unless there is another to go on with."""
-    errors: dict[str, BookcastError] = {}
-    for job in _distinct([job for job in jobs if not job.done]):
+def _without_unsuited(planned: Plan, study: Study) -> Plan:
+    """Inputs shrink to what all the data has, so that no part or symbol lacks what was learned."""
+    held, causes = coverage(planned.surveys.values()), {}
+    origin = min(planned.surveys, key=lambda source: coverage([planned.surveys[source]])).origin
+    for job in planned.jobs:
         try:
-            training, *_ = map(job.model.samples, job.parts, PARTS)
+            job.model.shrink_to(held, origin)
         except BookcastError as error:
-            errors.setdefault(job.model.recipe.target.horizon, error)
-        else:
-            job.model.check_training(training)
-    kept = [job for job in jobs if job.model.recipe.target.horizon not in errors]
-    if not kept:
-        raise next(iter(errors.values()))
-    return kept, [f"Skipped a horizon that the data is too short for: {error}." for error in errors.values()]
+            causes[job.label] = str(error)
+    return _without_models(planned, study, causes)
+
+
+def _shortage(job: Job) -> str:
+    """Why there is too little data for a job, if there is."""
+    try:
+        training, *_ = map(job.model.samples, job.parts, PARTS)
+        job.model.check_training(training)
+    except BookcastError as error:
+        return str(error)
+    return ""
+
+
+def _without_short(planned: Plan, study: Study, shortages: dict[tuple, str]) -> Plan:
+    """What is too short even for the baseline rules out a horizon, which is an error if it is the last."""
+    short = {job: cause for job in planned.jobs if (cause := shortages.get(_samples_key(job)))}
+    horizons = {job.horizon: cause for job, cause in short.items() if job.label == BASELINES[study.job]}
+    jobs = [job for job in planned.jobs if job.horizon not in horizons]
+    if not jobs:
+        raise BookcastError(next(iter(horizons.values())))
+    skipped = [f"Skipped the horizon {horizon}: {cause}." for horizon, cause in horizons.items()]
+    planned = planned._replace(jobs=jobs, skipped=planned.skipped + skipped)
+    return _without_models(planned, study, {job.label: short[job] for job in jobs if job in short})
+
+
+def _without_models(planned: Plan, study: Study, causes: dict[str, str]) -> Plan:
+    if causes and not study.skip_unsuited:
+        raise BookcastError(next(iter(causes.values())))
+    return planned._replace(
+        jobs=[job for job in planned.jobs if job.label not in causes],
+        skipped=planned.skipped + [f"Skipped {label}: {cause}." for label, cause in causes.items()],
+    )

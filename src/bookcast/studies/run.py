@@ -2,37 +2,41 @@
 
 import json
 import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import loky
 import polars as pl
 
+from bookcast.datasets.daily import pinned
 from bookcast.errors import BookcastError
 from bookcast.files import staged
+from bookcast.market import tally
 from bookcast.market.options import Options
 from bookcast.market.read import read
 from bookcast.models import catalogue
 from bookcast.models.saving import SELECTED
 from bookcast.models.training import choose_device
-from bookcast.progress import progress, say
+from bookcast.progress import say
+from bookcast.report.headlines import headlines
+from bookcast.settings import Settings
 from bookcast.studies import summary
 from bookcast.studies.jobs import Job
 from bookcast.studies.plan import Plan, plan
 from bookcast.studies.run_folder import RunFolder
 from bookcast.studies.study import BASELINES, Study, read_study_file
-from bookcast.studies.workers import Runner, runner
-
-POLL = 0.5  # seconds
+from bookcast.studies.watch import watching
+from bookcast.studies.workers import Resources, Runner, runner
 
 
 class Run(NamedTuple):
     folder: Path
     report: Path
     scores: pl.DataFrame  # as in scores.csv
+
+    def __str__(self) -> str:
+        return f"{headlines(self.scores)}\nReport: {self.report}"
 
 
 def train_fills(data: Any, out: Path | str, **settings: Any) -> Run:
@@ -53,46 +57,39 @@ def train_moves(data: Any, out: Path | str, **settings: Any) -> Run:
 
 def run(study: Path | str, **changes: Any) -> Run:
     """Run a study file. The keywords replace its settings, such as `data` and `out`."""
-    settings = read_study_file(Path(study)) | changes
+    settings = read_study_file(Path(study).expanduser(), changes)
     for name in "job", "data", "out":
         if not settings.get(name):
             raise BookcastError(f"{study} sets no {name}; add it to the file, or give it with the command")
-    # A run's own study file spells out every model's settings, which would hide these changes.
-    if isinstance(tables := settings.get("model"), dict):
-        kept = {label: table for label, table in tables.items() if isinstance(table, dict)}
-        settings["model"] = tables | {
-            label: {name: value for name, value in table.items() if name not in changes}
-            for label, table in kept.items()
-        }
     return _conduct(**settings)
 
 
-def _conduct(
-    job: catalogue.Job,
-    data: Any,
-    out: Path | str,
-    workers: int | None = None,
-    cluster: str | None = None,
-    device: str = "auto",
-    **settings: Any,
-) -> Run:
-    options = {name: settings.pop(name) for name in sorted(Options.names() & settings.keys())}
+def _conduct(job: catalogue.Job, data: Any, out: Path | str, **settings: Any) -> Run:
+    options, resources = _take(Options, settings), _take(Resources, settings)
     study, data = Study.of(job, settings), _absolute(data)
-    days, out = read(data, **options), Path(out).expanduser().resolve()
-    paths = [str(item) for item in data if isinstance(item, Path)] if isinstance(data, list) else []
-    reading = Options(**options).model_dump(exclude_none=True)
-    folder = RunFolder(out, study, days, {"data": paths, **reading})
-    folder.check()
-    with runner(_workers(workers, cluster, device), cluster) as run_tasks:
-        planned = plan(study, days, out, device, run_tasks)
-        for reason in planned.skipped:
-            say(reason)
-        with folder.claimed():
+    on_gpu = not resources.cluster and choose_device(resources.device).type != "cpu"
+    days, out = pinned(read(data, **dict(options))), Path(out).expanduser().resolve()
+    from_files = isinstance(data, list) and all(isinstance(item, Path) for item in data)
+    reading = {"data": list(map(str, data)) if from_files else [], **options.model_dump(exclude_none=True)}
+    folder = RunFolder(out, study, days, reading)
+    with folder.claimed():
+        with runner(resources.workers or (1 if on_gpu else None), resources.cluster) as run_tasks:
+            planned = plan(study, days, out, resources.device, run_tasks)
+            tally.note_all(planned.tally)
+            notes = list(summary.notes(study, planned, run_tasks))
+            for reason in planned.skipped:
+                say(reason)
+            folder.begin()
             failures = _do_jobs(planned.jobs, run_tasks)
-            scores = _report(study, planned, failures, out)
+        folder.sweep()
+        scores = _report(study, planned, failures, notes, out)
     if failures:
         raise BookcastError(f"{_failed(failures, planned)}; {out / 'report.html'} has the rest")
     return Run(out, out / "report.html", scores)
+
+
+def _take(group: type[Settings], settings: dict[str, Any]) -> Any:
+    return group(**{name: settings.pop(name) for name in group.names() & settings.keys()})
 
 
 def _absolute(data: Any) -> Any:
@@ -106,32 +103,36 @@ def _absolute(data: Any) -> Any:
     ]
 
 
-def _workers(workers: int | None, cluster: str | None, device: str) -> int:
-    if workers is not None and not (isinstance(workers, int) and 1 <= workers <= 1024):
-        raise BookcastError(f"workers must be a number from 1 to 1024, not {workers!r}")
-    on_gpu = not cluster and choose_device(device).type != "cpu"
-    return workers or (1 if on_gpu else loky.cpu_count())
-
-
 def _do_jobs(jobs: list[Job], run_tasks: Runner) -> dict[str, str]:
     """The cause of each failure, by the job's name. Long jobs go first, so that the workers end together."""
     waiting = sorted((job for job in jobs if not job.done), key=_likely_cost, reverse=True)
     if len(waiting) < len(jobs):
         say(f"Resuming: {len(jobs) - len(waiting)} of {len(jobs)} jobs are already done.")
-    failures, finished = {}, set()
-    with _watching(waiting, finished):
-        for index, future in run_tasks(waiting):
-            name, error = waiting[index].name, future.exception()
-            finished.add(name)
-            if error:
-                cause = str(error).strip().partition("\n")[0]
-                failures[name] = (
-                    cause if isinstance(error, BookcastError) else f"{type(error).__name__}: {cause}"
-                )
-            say(
-                f"{len(finished)}/{len(waiting)} {name} {f'failed: {failures[name]}' if error else 'is done'}"
-            )
+    failures = {}
+    with watching(waiting) as watch:
+        for count, (index, future) in enumerate(run_tasks(waiting), 1):
+            job, error = waiting[index], future.exception()
+            _keep_traceback(job, error)
+            if error or not job.done:
+                failures[job.name] = _cause(error)
+            watch.finish(job, None if job.name in failures else job.record().seconds)
+            state = f"failed: {failures[job.name]}" if job.name in failures else "is done"
+            say(f"{count}/{len(waiting)} {job.name} {state}")
     return failures
+
+
+def _cause(error: BaseException | None) -> str:
+    if error is None:
+        return "its results are not in the run folder, which must be on a file system that the workers share"
+    line = str(error).strip().partition("\n")[0]
+    return line if isinstance(error, BookcastError) else f"{type(error).__name__}: {line}"
+
+
+def _keep_traceback(job: Job, error: BaseException | None) -> None:
+    with suppress(OSError):  # such as the full disk that failed the job
+        (job.folder / "error.txt").unlink(missing_ok=True)
+        if error:
+            (job.folder / "error.txt").write_text("".join(traceback.format_exception(error)), "utf-8")
 
 
 def _likely_cost(job: Job) -> tuple[bool, int, bool]:
@@ -139,28 +140,9 @@ def _likely_cost(job: Job) -> tuple[bool, int, bool]:
     return method != "none", job.model.recipe.inputs.window, method == "trees"
 
 
-@contextmanager
-def _watching(jobs: list[Job], finished: set[str]) -> Iterator[None]:
-    """Jobs leave their progress in the run folder, so this works wherever they run."""
-    stop = threading.Event()
-
-    def watch() -> None:
-        while not stop.wait(POLL):
-            shares = {job.name: job.progress() for job in jobs if job.name not in finished}
-            running = {name: share for name, share in shares.items() if share is not None}
-            update(len(finished) + sum(running.values()), ", ".join(running))
-
-    with progress("Training", len(jobs)) as update:
-        watcher = threading.Thread(target=watch, daemon=True)
-        watcher.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            watcher.join()
-
-
-def _report(study: Study, planned: Plan, failures: dict[str, str], out: Path) -> pl.DataFrame:
+def _report(
+    study: Study, planned: Plan, failures: dict[str, str], notes: list[str], out: Path
+) -> pl.DataFrame:
     from bookcast.studies.results import report_fills, report_moves
 
     # A model with a failed seed or fold would be compared on less than the others.
@@ -168,8 +150,8 @@ def _report(study: Study, planned: Plan, failures: dict[str, str], out: Path) ->
     if BASELINES[study.job] in incomplete:
         raise BookcastError(_failed(failures, planned))
     records = {job.name: job.record() for job in planned.jobs if job.label not in incomplete}
-    notes = [f"The job {name} failed, so its model is left out: {cause}" for name, cause in failures.items()]
-    context = summary.context(study, planned, list(records.values()), notes)
+    failed = [f"The job {name} failed, so its model is left out: {cause}" for name, cause in failures.items()]
+    context = summary.context(study, planned, list(records.values()), failed + notes)
     selected = {
         name: record.group
         for name, record in records.items()

@@ -32,11 +32,18 @@ def _items(value: Any) -> tuple[str, ...]:
     if isinstance(value, str):
         value = re.split(r",(?![^\[]*\])", value)
     value = value if isinstance(value, list | tuple) else [value]
-    texts = (catalogue.name_of(item) if callable(item) else " ".join(str(item).split()) for item in value)
-    return tuple(dict.fromkeys(filter(None, texts)))
+    return tuple(dict.fromkeys(filter(None, (" ".join(str(item).split()) for item in value))))
+
+
+def _labels(value: Any) -> tuple[str, ...]:
+    """Networks go by their names, and built-in names in any letter case are the same model."""
+    models = value if isinstance(value, list | tuple) else [value]
+    labels = (label.partition(" ") for each in models for label in _items(catalogue.name_of(each)))
+    return _items([f"{n.lower() if n.lower() in catalogue.BUILT_IN else n} {rest}" for n, _, rest in labels])
 
 
 Items = Annotated[tuple[str, ...], BeforeValidator(_items)]
+Labels = Annotated[tuple[str, ...], BeforeValidator(_labels)]
 Date = Annotated[str, BeforeValidator(str)]
 
 
@@ -44,7 +51,8 @@ class Study(Settings):
     """Everything that decides a study's scores, but for the data."""
 
     job: Job
-    models: Items = ()  # a name each, perhaps with settings: "conv-transformer window=500"
+    models: Labels = ()  # a name each, perhaps with settings: "conv-transformer window=500"
+    skip_unsuited: bool  # a model that the data cannot feed is skipped; else it is an error
     preset: recipe.Preset = "default"
     horizon: Items = ()  # several for moves
     seed: int = Field(0, ge=0)  # the first
@@ -62,11 +70,17 @@ class Study(Settings):
     @classmethod
     def of(cls, job: Job, settings: Mapping[str, Any]) -> Self:
         """Keywords that are not the study's own are shared among its models."""
-        if job not in BASELINES:
+        if job not in tuple(BASELINES):
             raise BookcastError(f'job must be "fills" or "moves", not {job!r}')
-        defaults = {"rope": ROPES[job], "per_symbol": job == "fills" and settings.get("preset") == "paper"}
-        own = {name: value for name, value in settings.items() if name in cls.names()}
-        shared = {name: value for name, value in settings.items() if name not in own}
+        # None leaves the default, but it is also a fill horizon.
+        given = _given(settings) | {name: settings[name] for name in {"horizon"} & settings.keys()}
+        defaults = {
+            "rope": ROPES[job],
+            "per_symbol": job == "fills" and given.get("preset") == "paper" and "test_symbols" not in given,
+            "skip_unsuited": not given.get("models"),
+        }
+        own = {name: value for name, value in given.items() if name in cls.names() - {"shared"}}
+        shared = {name: value for name, value in given.items() if name not in own}
         study = cls(**defaults | own | {"job": job, "shared": shared})
         study._check()
         return study
@@ -75,7 +89,7 @@ class Study(Settings):
     def labels(self) -> tuple[str, ...]:
         """The models, after those against which the others are judged."""
         baselines = [BASELINES[self.job], *["price-level"] * ((self.job, self.preset) == ("moves", "paper"))]
-        return _items([*baselines, *(self.models or _items(DEFAULT_MODELS[self.job, self.preset]))])
+        return _labels([*baselines, *(self.models or _labels(DEFAULT_MODELS[self.job, self.preset]))])
 
     @property
     def horizons(self) -> tuple[str, ...]:
@@ -87,11 +101,9 @@ class Study(Settings):
 
     def new_model(self, label: str, horizon: str, seed: int, device: str = "auto") -> FillModel | MoveModel:
         name, own = parse_label(label)
-        own |= self.model.get(label, {})
-        if common := sorted(own.keys() & (recipe.TARGETS[self.job].names() | {"max_samples", "seed"})):
-            raise BookcastError(
-                f"{label}: models are compared on the same samples, so set {common[0]} for the study"
-            )
+        own |= _underscored(self.model.get(label, {}))
+        if common := sorted(own.keys() & self._common_names()):
+            raise BookcastError(f"{label}: all models have the same {common[0]}; set it for the study")
         kind = FillModel if self.job == "fills" else MoveModel
         shared = self.shared | {"horizon": horizon, "seed": seed}
         return kind(name, preset=self.preset, device=device, shared=shared, **own)
@@ -107,6 +119,10 @@ class Study(Settings):
             for label, each in recipes.items()
         }
         return _given(own | common | {"models": self.labels, "horizon": self.horizons, "model": models})
+
+    def _common_names(self) -> set[str]:
+        """Models are compared on the same samples."""
+        return recipe.TARGETS[self.job].names() | self.names() | {"max_samples", "device"}
 
     def _check(self) -> None:
         entries = [catalogue.look_up(parse_label(label)[0], self.job) for label in self.labels]
@@ -132,26 +148,25 @@ def parse_label(label: str) -> tuple[str, dict[str, Any]]:
     """`mlp widths=[128,64] dropout=0.1` is a name and settings, whose values are TOML or bare words."""
     name, *pairs = re.split(r" (?![^\[]*\])", label)
     settings = {}
-    for pair in pairs:
-        key, _, text = pair.partition("=")
+    for key, _, text in (pair.partition("=") for pair in pairs):
         if not text:
             raise BookcastError(
                 f"{label!r}: write settings as in 'lstm window=100', and put commas between models"
             )
         try:
-            settings[key.replace("-", "_")] = tomllib.loads(f"value = {text}")["value"]
+            settings[key] = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
-            settings[key.replace("-", "_")] = text
-    return name.lower() if name.lower() in catalogue.BUILT_IN else name, settings
+            settings[key] = text
+    return name, _underscored(settings)
 
 
-def read_study_file(path: Path) -> dict[str, Any]:
-    """Its settings, with `data` and `out` taken from the file's own folder."""
+def read_study_file(path: Path, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Its settings with those `changes`. Its `data` and `out` count from the file's own folder."""
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise BookcastError(f"{path} is not a TOML file in UTF-8: {error}") from None
-    settings = {name.replace("-", "_"): value for name, value in table.items()}
+    settings = _underscored(table)
 
     def located(name: Any) -> Path:
         return path.parent / Path(str(name)).expanduser()
@@ -161,7 +176,20 @@ def read_study_file(path: Path) -> dict[str, Any]:
         settings["data"] = [located(name) for name in (data if isinstance(data, list) else [data])]
     if "out" in settings:
         settings["out"] = located(settings["out"])
-    return settings
+    tables = settings.get("model")
+    if isinstance(tables, dict) and all(isinstance(own, dict) for own in tables.values()):
+        # A run's own file spells out every model's settings, which would hide the changes.
+        settings["model"] = {
+            label: {name: value for name, value in _underscored(own).items() if name not in changes}
+            for label, own in tables.items()
+            if "models" not in changes or label in _labels(changes["models"])
+        }
+    return settings | dict(changes)
+
+
+def _underscored(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Files may spell a setting as its flag."""
+    return {name.replace("-", "_"): value for name, value in settings.items()}
 
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:

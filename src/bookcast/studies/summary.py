@@ -3,23 +3,22 @@
 import datetime as dt
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from statistics import fmean
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from bookcast.datasets.samples import Samples, thinning_for
+from bookcast.datasets.daily import fill_counts
 from bookcast.datasets.split import DAWN, DUSK, Cut, extent
 from bookcast.datasets.targets import FillTarget
-from bookcast.labels.orders import Outcome
-from bookcast.market import simulator
 from bookcast.market.days import Days
-from bookcast.models.catalogue import PAPER_MODELS
-from bookcast.models.model import LABEL_SAMPLES
+from bookcast.market.simulator import is_simulated
+from bookcast.models.recipe import resolve
 from bookcast.studies.job_record import JobRecord, StudyContext
-from bookcast.studies.jobs import Job
 from bookcast.studies.plan import PARTS, Plan
 from bookcast.studies.study import BASELINES, Study
+from bookcast.studies.workers import Runner, results
 from bookcast.units import SECOND
 
 
@@ -32,13 +31,13 @@ def select(records: list[JobRecord]) -> dict[tuple[str, str], str]:
     return {key: min(models, key=lambda model: fmean(models[model])) for key, models in losses.items()}
 
 
-def context(study: Study, plan: Plan, records: list[JobRecord], failures: list[str]) -> StudyContext:
+def context(study: Study, plan: Plan, records: list[JobRecord], notes: list[str]) -> StudyContext:
     target = plan.jobs[0].model.recipe.target
     return StudyContext(
         baseline=BASELINES[study.job],
         selected=select(records),
         facts=dict(_facts(study, plan)),
-        notes=[*failures, *plan.skipped, *_notes(study, plan)],
+        notes=notes,
         rope=study.rope,
         paper=study.preset == "paper",
         competing=isinstance(target, FillTarget) and target.competing,
@@ -57,16 +56,9 @@ def _facts(study: Study, plan: Plan) -> Iterator[tuple[str, str]]:
         yield name.capitalize() + (" (first fold)" if study.folds > 1 else ""), _period(part, zone)
     if study.folds > 1:
         yield "Folds", f"{study.folds}, walking forward"
-    settings = target.model_dump(exclude_defaults=True) | {"horizon": ", ".join(study.horizons)}
-    yield (
-        "Labels",
-        "; ".join(
-            f"{name} {value}"
-            for name, value in (
-                {"orders": target.orders} | settings if study.job == "fills" else settings
-            ).items()
-        ),
-    )
+    settings = target.model_dump(include={"orders"}) | target.model_dump(exclude_defaults=True)
+    settings["horizon"] = ", ".join(dict.fromkeys(job.horizon for job in plan.jobs))
+    yield "Labels", "; ".join(f"{name.replace('_', ' ')} {value}" for name, value in settings.items())
     yield "Seeds", str(study.seeds)
 
 
@@ -81,51 +73,46 @@ def _period(part: Days, zone: str | None) -> str:
     return " to ".join(map(spelled, extent(part)))
 
 
-def _notes(study: Study, plan: Plan) -> Iterator[str]:
-    first = plan.jobs[0]
-    target, _, training = first.model.recipe[:3]
-    if simulated := sorted(
-        {each.symbol for each in plan.surveys if each.symbol.startswith(simulator.PREFIX)}
-    ):
+def notes(study: Study, plan: Plan, run: Runner) -> Iterator[str]:
+    """What a reader must know before trusting the scores."""
+    yield from plan.skipped
+    if simulated := sorted(filter(is_simulated, {source.symbol for source in plan.surveys})):
         yield f"The data of {', '.join(simulated)} is simulated."
     if study.preset == "paper":
         yield "This is the paper's protocol, not bookcast's default method."
-    full = PAPER_MODELS[study.job].get("steps") if study.preset == "paper" else None
-    steps = min(job.model.recipe.training.steps for job in plan.jobs if job.model.name != "price-level")
-    if steps < (full or 0):
-        yield f"The training budget was cut to {steps:,} steps, from the paper's {full:,}."
-    elif "steps" in study.shared:
-        yield f"The training budget was set to {steps:,} steps."
-    for name, part in zip(PARTS, first.parts, strict=True):
-        thinning = thinning_for(
-            [plan.surveys[source] for source in part.sources], target, training.max_samples
-        )
-        if thinning > 1:
-            yield f"The {name} part uses a random one in {thinning} of its samples; `--max-samples 0` uses all."
-    if isinstance(target, FillTarget):
-        yield from _fill_notes(first, target)
-
-
-def _fill_notes(job: Job, target: FillTarget) -> Iterator[str]:
-    def shares(target: FillTarget, outcome: Outcome) -> tuple[float, float]:
-        """Of the training orders: those with this outcome, and those that have it within a second."""
-        samples = Samples(
-            job.parts.train, target, job.model.recipe.inputs, job.model.recipe.training.max_samples
-        )
-        numbers = samples.choose(LABEL_SAMPLES)
-        ended = samples.column("outcome", numbers) == outcome
-        return float(np.mean(ended)), float(np.mean(ended & (samples.column("duration", numbers) <= 1)))
-
-    if not target.tracked:
+    yield from _budget_notes(study, plan)
+    for index, name in enumerate(PARTS):
+        thinnings = sorted({plan.thinning(job, job.parts[index]) for job in plan.jobs})
+        if thinnings != [1]:
+            one_in = " or ".join(map(str, thinnings))
+            yield f"The {name} part uses a random one in {one_in} of its samples; `--max-samples 0` uses all."
+    target = plan.jobs[0].model.recipe.target
+    if isinstance(target, FillTarget) and not target.tracked:
         yield "Probes are hypothetical orders, and are assumed to have no impact on the market."
-    if target.rule == "paper" and not target.tracked:
-        paper, queue = shares(target, Outcome.FILLED), shares(target.replace(rule="queue"), Outcome.FILLED)
-        yield (
-            f"The paper's rule fills {paper[1]:.1%} of the training probes within a second and {paper[0]:.1%} in all. "
-            f"The default rule, which waits for the queue ahead, fills {queue[1]:.1%} and {queue[0]:.1%}."
-        )
-    if target.tracked and not target.competing:
-        yield (
-            "Cancels count as censoring, so a probability is that of an order that nobody would cancel. It overstates "
-            f"real fills, and means little if many orders are lost from view: here {shares(target, Outcome.LOST)[0]:.1%}."
-        )
+        if target.rule == "paper":
+            yield _compare_rules(plan, target, run)
+
+
+def _budget_notes(study: Study, plan: Plan) -> Iterator[str]:
+    changed = defaultdict(list)
+    for label, model in {job.label: job.model for job in plan.jobs}.items():
+        training, usual = model.recipe.training, resolve(study.job, model.name, study.preset, {}, {}).training
+        if training.method == "descent" and training.steps != usual.steps:
+            changed[training.steps, usual.steps].append(label)
+    whose = "the paper's" if (study.job, study.preset) == ("moves", "paper") else "the usual"
+    for (steps, full), labels in changed.items():
+        verb = "cut" if steps < full else "raised"
+        models = ", ".join(labels)
+        yield f"The training budget of {models} was {verb} to {steps:,} steps, from {whose} {full:,}."
+
+
+def _compare_rules(plan: Plan, target: FillTarget, run: Runner) -> str:
+    sources = {source: None for job in plan.jobs if job.fold == 0 for source in job.parts.train.sources}
+    thinning = plan.thinning(plan.jobs[0], Days(sources))
+    tasks = [partial(fill_counts, source, target, thinning) for source in sources]
+    total = np.sum(results(run, "Comparing fill rules", tasks), axis=0)
+    paper, queue = (counts[1:] / counts[0] for counts in total)
+    return (
+        f"The paper's rule fills {paper[0]:.1%} of the training probes within a second and {paper[1]:.1%} "
+        f"in all. The default rule, which waits for the queue ahead, fills {queue[0]:.1%} and {queue[1]:.1%}."
+    )

@@ -1,29 +1,44 @@
 """Where a study's tasks run: in this process, in local processes, or on a Dask cluster."""
 
 import os
+import signal
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from queue import SimpleQueue
+from queue import LifoQueue
 from typing import Any
 
 import loky
+from pydantic import Field
 
 from bookcast.errors import BookcastError, require
+from bookcast.progress import say, track
+from bookcast.settings import Settings
 
 THREAD_LIMITS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"
 CONNECTION_TIMEOUT = 15  # seconds
+WORKER_MEMORY = 1.5e9  # bytes to allow for each process
 
 Task = Callable[[], Any]
 # Runs tasks, and yields each one's index with its future as it finishes.
-Runner = Callable[[Iterable[Task]], Iterator[tuple[int, Future]]]
+Runner = Callable[[Sequence[Task]], Iterator[tuple[int, Future]]]
+
+
+class Resources(Settings):
+    """Where a study runs, which is no part of what it is."""
+
+    workers: int | None = Field(None, ge=1, le=1024)
+    cluster: str | None = None
+    device: str = "auto"
 
 
 @contextmanager
-def runner(workers: int, cluster: str | None) -> Iterator[Runner]:
+def runner(workers: int | None, cluster: str | None = None) -> Iterator[Runner]:
+    workers = workers or _default_workers()
     if cluster:
         with _client(cluster) as client:
             yield partial(_completed, client.get_executor(pure=False).submit)
@@ -34,7 +49,20 @@ def runner(workers: int, cluster: str | None) -> Iterator[Runner]:
             yield partial(_completed, submit)
 
 
-def _inline(tasks: Iterable[Task]) -> Iterator[tuple[int, Future]]:
+def results(run: Runner, title: str, tasks: Sequence[Task]) -> list[Any]:
+    """In the order of the tasks. The first failure is raised."""
+    found = {index: future.result() for index, future in track(run(tasks), title, len(tasks))}
+    return [found[index] for index in range(len(tasks))]
+
+
+def _default_workers() -> int:
+    if sys.platform == "win32":
+        return loky.cpu_count()
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return max(min(loky.cpu_count(), int(memory / WORKER_MEMORY)), 1)
+
+
+def _inline(tasks: Sequence[Task]) -> Iterator[tuple[int, Future]]:
     for index, task in enumerate(tasks):
         future: Future = Future()
         try:
@@ -44,19 +72,27 @@ def _inline(tasks: Iterable[Task]) -> Iterator[tuple[int, Future]]:
         yield index, future
 
 
-def _completed(submit: Callable[[Task], Future], tasks: Iterable[Task]) -> Iterator[tuple[int, Future]]:
+def _completed(submit: Callable[[Task], Future], tasks: Sequence[Task]) -> Iterator[tuple[int, Future]]:
     indices = {submit(task): index for index, task in enumerate(tasks)}
-    return ((indices[future], future) for future in as_completed(indices))
+    for future in as_completed(indices):
+        if future.cancelled():
+            raise BookcastError(
+                "the Dask scheduler was lost, or cancelled a job; repeat the command to resume"
+            )
+        yield indices[future], future
 
 
 def _client(address: str) -> Any:
     distributed = require("distributed", "cluster")
     try:
-        return distributed.Client(address, timeout=CONNECTION_TIMEOUT, set_as_default=False)
+        client = distributed.Client(address, timeout=CONNECTION_TIMEOUT, set_as_default=False)
     except (OSError, ValueError):
         raise BookcastError(
             f"no Dask scheduler answers at {address}; start one with `dask scheduler`"
         ) from None
+    if not client.nthreads():
+        say(f"Waiting for workers; start one with `dask worker {address} --nthreads 1`.")
+    return client
 
 
 @contextmanager
@@ -64,12 +100,12 @@ def _processes(workers: int) -> Iterator[Callable[[Task], Future]]:
     """Each process is a pool of its own, so that one that dies takes only its own task with it."""
     limits = dict.fromkeys(THREAD_LIMITS, str(max(loky.cpu_count() // workers, 1)))
     limits["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e15"  # or it takes importing PyTorch for a leak, and restarts
-    idle: SimpleQueue[loky.ProcessPoolExecutor] = SimpleQueue()
+    idle: LifoQueue[loky.ProcessPoolExecutor] = LifoQueue()  # so that no more start than are needed
     with ExitStack() as stack:
         threads = stack.enter_context(ThreadPoolExecutor(workers))
 
         def start() -> loky.ProcessPoolExecutor:
-            pool = loky.ProcessPoolExecutor(1, initializer=_die_with, initargs=(os.getpid(),), env=limits)
+            pool = loky.ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=limits)
             stack.callback(pool.shutdown, kill_workers=True)
             return pool
 
@@ -93,8 +129,9 @@ def _processes(workers: int) -> Iterator[Callable[[Task], Future]]:
             threads.shutdown(wait=False, cancel_futures=True)
 
 
-def _die_with(parent: int) -> None:
-    """A parent that is killed outright cannot stop its workers."""
+def _serve(parent: int) -> None:
+    """Ctrl-C is for the parent to act on. One that is killed outright cannot stop its workers."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -1,0 +1,43 @@
+"""A study's main scores, for a terminal."""
+
+import polars as pl
+
+from bookcast.report.cells import spell_estimate
+
+SCORES = {
+    "mcc": "MCC",
+    "log_loss": "log loss",
+    "rcll": "RCLL",
+    "gain": "gain",
+    "gain_clock": "gain at clock times",
+}
+
+
+def headlines(scores: pl.DataFrame) -> str:
+    """`scores` is the table of scores.csv. Its symbols and horizons are named only if there are several."""
+    keys = [name for name in ("symbol", "horizon") if name in scores and scores[name].n_unique() > 1]
+    rows = scores.to_dicts()
+    columns = [_aligned([name, *(str(row[name]) for row in rows)]) for name in keys]
+    columns.append(
+        _aligned(["  model", *(f"{'*' if row['selected'] else ' '} {row['model']}" for row in rows)])
+    )
+    for name, heading in SCORES.items():
+        if name in scores and scores[name].count():
+            columns.append(_aligned([f" {heading}", *(_estimate(row, name) for row in rows)]))
+    lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+    brackets = " Brackets hold 95% intervals." if any(line.endswith("]") for line in lines) else ""
+    return "\n".join([*lines, f"Scores are of the test period. Validation selected *.{brackets}"])
+
+
+def _estimate(row: dict, name: str) -> str:
+    """With room for a sign. Only scores against the baseline have their interval, if it has any width."""
+    low, high = row.get(f"{name}_low"), row.get(f"{name}_high")
+    if name in ("rcll", "log_loss") or low == high:
+        low = high = None
+    text = spell_estimate(row[name], low, high)
+    return text if text.startswith("-") else f" {text}"
+
+
+def _aligned(cells: list[str]) -> list[str]:
+    width = max(map(len, cells))
+    return [cell.ljust(width) for cell in cells]
