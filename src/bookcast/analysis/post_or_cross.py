@@ -21,7 +21,6 @@ from bookcast.models.fills import FillModel
 from bookcast.models.moves import MoveModel
 from bookcast.units import SECOND, nanoseconds, spell
 
-AFTER = "0s", "100ms", "1s", "10s", "60s"  # when markouts are taken
 BANDS = 0, 10, 25, 50, 75, 100  # of the predicted probability, in per cent
 
 
@@ -99,36 +98,31 @@ class PostOrCross(Replay):
             "saving_over_cross": cross - policy,
             "saving_over_post": post - policy,
             "posted": posted,
-            "expected_filled": advice["filled"].to_numpy(),
             "filled": realised.filled,
             "beyond_view": realised.beyond_view,
         }
-        self.costs.add(day, {"latency": latency / SECOND}, self.deadline, time, **values)
+        self.costs.add(day, {"latency": latency / SECOND}, self.deadline, time, values)
 
     def _add_actions(self, day: Day, time: np.ndarray, decisions: pl.DataFrame) -> None:
-        expected = (decisions["cross_cost"] - decisions["post_cost"]).to_numpy()
-        realised = (decisions["realised_cross_cost"] - decisions["realised_post_cost"]).to_numpy()
+        values = decisions.select(
+            expected_filled="filled",
+            filled="realised_filled",
+            expected_saving=pl.col("cross_cost") - pl.col("post_cost"),
+            saving=pl.col("realised_cross_cost") - pl.col("realised_post_cost"),
+        )
         for action in "post", "cross":
             own = (decisions["action"] == action).to_numpy()
-            savings = {"expected": expected[own], "realised": realised[own]}
-            self.actions.add(day, {"action": action}, self.deadline, time[own], **savings)
+            columns = {column.name: column.to_numpy()[own] for column in values}
+            self.actions.add(day, {"action": action}, self.deadline, time[own], columns)
 
     def _add_markouts(self, day: Day, fills: Fills, p_fill: np.ndarray) -> None:
-        filled = fills.outcome == Outcome.FILLED
-        fills, band = fills.take(filled), np.digitize(100 * p_fill[filled], BANDS[1:-1])
-        gains = {"placed": placement_edge(day, fills)}
-        gains |= {
-            f"after_{span}": gain for span, gain in zip(AFTER, markouts(day, fills, AFTER).T, strict=True)
-        }
-        groups = {("all", "all"): np.ones(len(band), bool)}
-        groups |= {("reason", reason.name.lower()): fills.reason == reason for reason in Reason}
-        groups |= {
-            ("p_fill", f"{low}-{high}%"): band == index for index, (low, high) in enumerate(pairwise(BANDS))
-        }
-        span = self.deadline + nanoseconds(AFTER[-1])
-        for (by, group), own in groups.items():
-            values = {name: gain[own] for name, gain in gains.items()}
-            self.markouts.add(day, {"by": by, "group": group}, span, fills.time[own], **values)
+        filled, after = fills.outcome == Outcome.FILLED, sorted({*self.conditions.markouts}, key=nanoseconds)
+        fills, names = fills.take(filled), ["placed", *(f"after_{span}" for span in after)]
+        gains = np.vstack([placement_edge(day, fills), markouts(day, fills, after).T])
+        span = self.deadline + nanoseconds(after[-1])
+        for by, group, own in _groups(fills, p_fill[filled]):
+            keys, values = {"by": by, "group": group}, dict(zip(names, gains[:, own], strict=True))
+            self.markouts.add(day, keys, span, fills.time[own], values, ends=fills.end_row[own])
 
     def _note_differences(self) -> None:
         trained, sent = self.adviser.model.recipe.target, self.adviser.orders
@@ -145,6 +139,16 @@ def _outcomes(day: Day, orders: Orders, instants: Instants) -> tuple[Fills, Real
     fills = label_orders(day, orders, instants)
     realised = realised_costs(day, orders, fills)
     return fills.take(realised.probe), realised
+
+
+def _groups(fills: Fills, p_fill: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:
+    """What each group of markouts goes by, its name, and a mask of its fills."""
+    yield "all", "all", np.ones(len(p_fill), bool)
+    for reason in Reason:
+        yield "reason", reason.name.lower(), fills.reason == reason
+    band = np.digitize(100 * p_fill, BANDS[1:-1])
+    for index, (low, high) in enumerate(pairwise(BANDS)):
+        yield "p_fill", f"{low}-{high}%", band == index
 
 
 def _adviser(model: FillModel, moves: list[MoveModel], conditions: Conditions) -> Adviser:

@@ -17,6 +17,7 @@ from bookcast.market.days import Days
 from bookcast.market.simulator import is_simulated
 from bookcast.progress import track
 from bookcast.scores.blocks import FEWEST_BLOCKS
+from bookcast.settings import Span
 from bookcast.units import nanoseconds
 
 LATENCIES = tuple(map(nanoseconds, ("0", "100us", "1ms", "10ms", "100ms", "1s")))
@@ -31,6 +32,7 @@ class Conditions(Terms):
     per_day: int = Field(20_000, ge=1, le=1_000_000)  # decision times
     seed: int = Field(0, ge=0)
     include_training: bool = False
+    markouts: tuple[Span, ...] = Field(("0s", "10ms", "100ms", "1s", "10s"), min_length=1, max_length=12)
 
     def instants(self, day: Day) -> Instants:
         """When decisions are made. Data with no clock has only moments."""

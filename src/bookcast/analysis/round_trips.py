@@ -72,7 +72,7 @@ class RoundTrips(Replay):
                 values = {
                     name: each[own] for name, each in (returns | {"beyond_view": trips.beyond_view}).items()
                 }
-                self.returns.add(day, keys, span, instants.time[own], **values)
+                self.returns.add(day, keys, span, instants.time[own], values, ends=exits[own])
             if latency == self.latency:
                 table = day.keys(*instants).with_columns(
                     horizon=pl.lit(horizon), side=named(SIDES, side), confidence=confidence, **returns

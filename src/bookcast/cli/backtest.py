@@ -5,7 +5,18 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from bookcast.cli.options import Data, Hours, Levels, Model, OutFolder, Symbols, Tick, given, open_data
+from bookcast.cli.options import (
+    Data,
+    Hours,
+    Levels,
+    Model,
+    OutFolder,
+    Symbols,
+    Tick,
+    given,
+    listed,
+    open_data,
+)
 
 Deadline = Annotated[
     str | None, Option(metavar="SPAN", help="How long a posted order waits before it crosses. Default: 10s.")
@@ -22,6 +33,9 @@ Moves = Annotated[Path | None, Option(metavar="MODEL", help="A move model whose 
 At = Annotated[str | None, Option(metavar="clock|moments", help="When to decide. Default: clock.")]
 PerDay = Annotated[int | None, Option(metavar="N", help="Decision times a day. Default: 20000.")]
 Seed = Annotated[int | None, Option(help="Of the decision times. Default: 0.")]
+Markouts = Annotated[
+    str | None, Option(metavar="SPANS", help="Times after a fill. Default: 0s,10ms,100ms,1s,10s.")
+]
 IncludeTraining = Annotated[
     bool, Option("--include-training", help="Also use the period that the model was fitted on.")
 ]
@@ -37,6 +51,7 @@ def backtest(
     maker_fee: MakerFee = None,
     taker_fee: TakerFee = None,
     moves: Moves = None,
+    markouts: Markouts = None,
     at: At = None,
     per_day: PerDay = None,
     seed: Seed = None,
@@ -55,7 +70,9 @@ def backtest(
     from bookcast.studies.backtest import backtest
 
     terms = given(deadline=deadline, latency=latency, size=size, maker_fee=maker_fee, taker_fee=taker_fee)
-    sampling = given(at=at, per_day=per_day, seed=seed, include_training=include_training)
+    others = given(
+        markouts=listed(markouts), at=at, per_day=per_day, seed=seed, include_training=include_training
+    )
     days = open_data(data, symbols, hours, tick, levels)
-    echo(summary(backtest(model, days, out, moves=moves, **terms, **sampling)))
+    echo(summary(backtest(model, days, out, moves=moves, **terms, **others)))
     echo(f"report: {out / 'report.html'}")

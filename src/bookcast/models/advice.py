@@ -1,6 +1,6 @@
-"""Post or cross, for a day's orders at once."""
+"""Post or cross, for many orders at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,16 +8,16 @@ import numpy as np
 import polars as pl
 
 from bookcast.datasets.queries import Queries
-from bookcast.datasets.targets import order_queries
-from bookcast.decisions.costs import Advice, CostModels
+from bookcast.datasets.questions import Placed, Questions, check_at, usual_questions
+from bookcast.decisions.costs import CostModels
 from bookcast.decisions.quotes import read_quotes
 from bookcast.decisions.terms import Terms
 from bookcast.errors import BookcastError
-from bookcast.labels.daily import daily_tables
+from bookcast.labels.daily import PREDICTING, daily_tables
 from bookcast.labels.fills import named
 from bookcast.labels.instants import Instants
 from bookcast.labels.orders import Fills, Orders
-from bookcast.market.day import SIDES, Day
+from bookcast.market.day import Day
 from bookcast.models.moves import MoveModel
 from bookcast.units import nanoseconds
 
@@ -59,45 +59,46 @@ class Adviser:
         orders = Orders(**{name: getattr(trained, name) for name in Orders.names()} | sent)
         return cls(model, model.costs, terms, orders, moves)
 
-    def advise(self, day: Day, orders: Fills) -> Advice:
-        """Only where and when `orders` are placed is read, never what became of them."""
-        model, trained, deadline = self.model, self.model.recipe.target, nanoseconds(self.orders.horizon)
-        # The model has seen one size only, so another would tell it nothing.
-        asked = orders._replace(size=np.full_like(orders.size, trained.size * day.size_scale))
-        queries = order_queries(day, min(trained.depth, model.recipe.inputs.levels), asked)
-        p_fill = model.answer(day, queries, lambda latent: model.chances(latent, [self.orders.horizon]))
-        move = 0.0
-        if self.moves:
-            move = self.moves.fitted.outcomes.sizes.expected(*forecast(self.moves, day, orders.row), deadline)
-        quote = read_quotes(day, orders.row, orders.side, orders.size)
-        fees = self.terms.fees(day.tick_size)
-        return self.costs.at(deadline).advise(orders.side, p_fill[:, 0].astype(float), quote, fees, move)
-
     def tables(self, data: Any, at: str) -> Iterator[pl.DataFrame]:
-        """The table of `FillModel.decide`, a day at a time."""
-        target = self.model.recipe.target.replace(**dict(self.orders), at=at, per_day=0)
+        """The table of `FillModel.decide`, in parts."""
+        check_at(at)
+        target, inputs = self.model.recipe[:2]
 
         def tables(day: Day) -> Iterator[pl.DataFrame]:
-            orders, _ = target.place(day)
-            if len(orders.row):
-                yield advice_table(day, orders, self.advise(day, orders))
+            return self._advise(day, usual_questions(day, target, inputs.levels, at))
 
-        return daily_tables(data, tables, "has no moment to place an order at within its hours")
+        return daily_tables(data, tables, "has no moment to place an order at within its hours", PREDICTING)
+
+    def advise(self, day: Day, orders: Fills) -> pl.DataFrame:
+        """That table for `orders`. Only where and when they are placed is read, never what became of them."""
+        target, inputs = self.model.recipe[:2]
+        # The model has seen one size only, so another would tell it nothing.
+        size = np.full(len(orders.row), target.size * day.size_scale)
+        placed = Placed(orders.row, orders.known_row, orders.time, orders.side, orders.price, size)
+        return next(self._advise(day, [Questions.of_orders(day, min(target.depth, inputs.levels), placed)]))
+
+    def _advise(self, day: Day, parts: Iterable[Questions]) -> Iterator[pl.DataFrame]:
+        deadline, fees = nanoseconds(self.orders.horizon), self.terms.fees(day.tick_size)
+        costs, fill = self.costs.at(deadline), self.model.forecast(self.orders.horizon)
+        feed, moves = fill.feed(day), self.moves and StandingForecast(self.moves, day)
+        for keys, queries in parts:
+            row, side = keys["row"].to_numpy(writable=True), queries.side
+            p_fill = self.model.answer(feed, queries, fill.ask)[:, 0].astype(float)
+            quote = read_quotes(day, row, side, np.full(len(row), self.orders.size * day.size_scale))
+            move = moves.model.fitted.outcomes.sizes.expected(*moves.at(row), deadline) if moves else 0.0
+            numbers = costs.advise(side, p_fill, quote, fees, move)._asdict()
+            action = named(ACTIONS, numbers.pop("post").astype(np.int8))
+            yield keys.with_columns(size=float(self.orders.size), action=action, **numbers)
 
 
-def advice_table(day: Day, orders: Fills, advice: Advice) -> pl.DataFrame:
-    numbers = advice._asdict()
-    action = named(ACTIONS, numbers.pop("post").astype(np.int8))
-    return day.keys(orders.row, orders.time).with_columns(
-        side=named(SIDES, orders.side), action=action, **numbers
-    )
+class StandingForecast:
+    """A move model has learnt from moments only, so between two of them its last forecast stands."""
 
+    def __init__(self, model: MoveModel, day: Day) -> None:
+        self.model, self.feed = model, model.forecast().feed(day)
 
-def forecast(model: MoveModel, day: Day, rows: np.ndarray) -> np.ndarray:
-    """The chances of down, flat and up as `predict` gives them at rising `rows`: (3, rows).
-
-    A move model has learnt from moments only, so between two of them its last forecast stands.
-    """
-    distinct, asked = np.unique(rows, return_inverse=True)
-    queries = Queries.of_moments(Instants(distinct, day.time[distinct]))
-    return model.answer(model.recipe.target.view(day), queries, model.network.head)[asked].T.astype(float)
+    def at(self, rows: np.ndarray) -> np.ndarray:
+        """The chances of down, flat and up, as (3, rows). Rows must not fall, even from call to call."""
+        distinct, asked = np.unique(rows, return_inverse=True)
+        queries = Queries.of_moments(Instants(distinct, self.feed.day.time[distinct]))
+        return self.model.answer(self.feed, queries, self.model.network.head)[asked].T.astype(float)

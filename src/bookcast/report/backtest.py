@@ -5,7 +5,6 @@ from typing import Any
 
 import polars as pl
 
-from bookcast.analysis.post_or_cross import AFTER
 from bookcast.analysis.replay import Backtest
 from bookcast.report import backtest_figures as figures
 from bookcast.report.cells import spell_estimate, spell_number
@@ -32,22 +31,25 @@ ACTIONS = {
     "symbol": "Symbol",
     "action": "The policy chose to",
     "decisions": "Decisions",
-    "expected": "Expected",
-    "realised": "Realised±",
+    "expected_filled": "Expected to fill",
+    "filled": "Filled",
+    "expected_saving": "Expected saving",
+    "saving": "Realised saving±",
 }
 MARKOUTS = {
     "symbol": "Symbol",
     "by": "By",
     "group": "Group",
     "fills": "Fills",
+    "distinct": "Distinct trades",
     "placed": "When placed",
-    **{f"after_{span}": f"After {span}{RANGED * (span == '10s')}" for span in AFTER},
 }
 RETURNS = {
     "symbol": "Symbol",
     "horizon": "Horizon",
     "confidence": "Confidence over",
     "trades": "Trades",
+    "distinct": "Distinct exits",
     "blocks": "Blocks",
     "gross": "Gross (break-even cost)±",
     "spread": "Spread",
@@ -55,8 +57,8 @@ RETURNS = {
     "net": "Net±",
 }
 FORMATS: dict[str, Callable[[Any], str]] = {
-    "latency": figures.spell_latency,
-    "posted": "{:.0%}".format,
+    "latency": figures.spell_delay,
+    **dict.fromkeys(("posted", "expected_filled", "filled"), "{:.1%}".format),
     "confidence": "{:.2f}".format,
 }
 
@@ -90,7 +92,10 @@ def _post_or_cross(page: Page, found: Backtest, symbols: list[str]) -> None:
     )
     caption = f"Savings are paired, decision by decision. Posted is the policy's share of posts. {INTERVALS}"
     _table(page, "summary", found.summary, COSTS, caption)
-    caption = "What posting saves over crossing. A sound policy posts where it is positive, and only there."
+    caption = (
+        "What posting would have done where the policy chose each action. Its saving is over crossing, so a "
+        "sound policy has it positive where it posts and negative where it crosses."
+    )
     _table(page, "actions", found.by_action, ACTIONS, caption)
     page.section("Latency")
     figures.costs_by_latency(page, found.by_latency, symbols)
@@ -107,7 +112,9 @@ def _post_or_cross(page: Page, found: Backtest, symbols: list[str]) -> None:
     )
     for symbol in symbols:
         figures.markouts(page, found.markouts.filter(symbol=symbol))
-    _table(page, "markouts", found.markouts, MARKOUTS, f"Markouts in ticks. {INTERVALS}")
+    after = {f"after_{span}": f"After {span}" for span in figures.markout_spans(found.markouts)}
+    after[[*after][-1]] += RANGED
+    _table(page, "markouts", found.markouts, MARKOUTS | after, f"Markouts in ticks. {INTERVALS}")
 
 
 def _round_trips(page: Page, found: Backtest, symbols: list[str]) -> None:
@@ -136,8 +143,9 @@ def _findings(found: Backtest) -> Iterator[str]:
             cross, post, policy = (spell_number(row[name]) for name in ("cross", "post", "policy"))
             yield (
                 f"{row['symbol']}: the policy costs {policy} ticks a share, against {cross} for always "
-                f"crossing and {post} for always posting. It saves {_ranged(row, 'saving_over_cross')} "
-                f"and {_ranged(row, 'saving_over_post')}."
+                f"crossing and {post} for always posting. Its saving is "
+                f"{_ranged(row, 'saving_over_cross')} over crossing and {_ranged(row, 'saving_over_post')} "
+                "over posting."
             )
         return
     for row in rows.filter(confidence=0).iter_rows(named=True):

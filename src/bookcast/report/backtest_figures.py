@@ -7,22 +7,23 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from bookcast.analysis.post_or_cross import AFTER
 from bookcast.analysis.round_trips import CONFIDENCES
 from bookcast.report.charts import few_ticks
 from bookcast.report.page import Page
 from bookcast.report.style import GREY, INK, line_styles, spell_seconds
 from bookcast.units import seconds
 
-FEWEST = 30  # fills or trades behind a drawn point
+FEWEST = 10  # distinct trades or exits behind a drawn point
+DRAWN = pl.col("distinct") >= FEWEST
+ENDS = "", "_low", "_high"
 STRATEGIES = {"policy": "policy", "cross": "always cross", "post": "always post"}
 SAVINGS = {"saving_over_cross": "always cross", "saving_over_post": "always post"}
 RETURNS = {"gross": "gross: the break-even cost", "net": "net of the spread and fees"}
 GROUPINGS = {"reason": "By fill reason", "p_fill": "By predicted probability"}
 
 
-def spell_latency(latency: float) -> str:
-    return spell_seconds(latency) if latency else "0"
+def spell_delay(delay: float) -> str:
+    return spell_seconds(delay) if delay else "0"
 
 
 def costs_by_latency(page: Page, table: pl.DataFrame, symbols: Sequence[str]) -> None:
@@ -39,39 +40,34 @@ def costs_by_latency(page: Page, table: pl.DataFrame, symbols: Sequence[str]) ->
             costs.set(title=f"{symbol}: cost", ylabel="ticks a share")
             savings.set(title=f"{symbol}: the policy's saving over each", ylabel="ticks a share")
             for panel in costs, savings:
-                _steps(panel, list(map(spell_latency, own["latency"])), "latency")
+                _steps(panel, list(map(spell_delay, own["latency"])), "latency")
+
+
+def markout_spans(table: pl.DataFrame) -> list[str]:
+    return [name.removeprefix("after_") for name in table.select("^after_[^_]+$").columns]
 
 
 def markouts(page: Page, table: pl.DataFrame) -> None:
     """One symbol's."""
     if table.is_empty():
         return
-    columns, symbol = ["placed", *(f"after_{span}" for span in AFTER)], table["symbol"][0]
-    overall = table.filter(by="all")
-    every = pl.DataFrame(
-        {
-            f"all{end}": overall.select(f"{name}{end}" for name in columns).row(0)
-            for end in ("", "_low", "_high")
-        }
-    )
+    symbol, spans = table["symbol"][0], markout_spans(table)
+    columns = ["placed", *(f"after_{span}" for span in spans)]
+    overall = table.row(0, named=True)
+    every = pl.DataFrame({f"all{end}": [overall[name + end] for name in columns] for end in ENDS})
     caption = (
-        f"The band is the 95% interval for all fills. Groups of fewer than {FEWEST} fills are not drawn."
+        f"The band is the 95% interval for all fills. A group is drawn from {FEWEST} distinct trades on."
     )
     options: dict[str, Any] = {"panels": 2, "legend": False, "sharey": True, "height": 3.2}
     with page.figure(f"markouts-{symbol}", f"{symbol}: markouts", caption, **options) as axes:
         for panel, (by, title) in zip(axes, GROUPINGS.items(), strict=True):
             panel.axhline(0, color=GREY, linewidth=0.8)
             _banded(panel, every, "all", {"color": INK, "label": "all"})
-            groups = table.filter(pl.col("fills") >= FEWEST, by=by)
-            for row, style in zip(
-                groups[columns].to_numpy(), line_styles(groups["group"]).values(), strict=True
-            ):
+            groups = table.filter(DRAWN, by=by)
+            styles = line_styles(groups["group"]).values()
+            for row, style in zip(groups[columns].to_numpy(), styles, strict=True):
                 panel.plot(row, marker="o", markersize=3, linewidth=1.1, **style)
-            _steps(
-                panel,
-                ["placed", "fill", *(spell_seconds(seconds(span)) for span in AFTER[1:])],
-                "time after the fill",
-            )
+            _steps(panel, ["placed", *(spell_delay(seconds(span)) for span in spans)], "time after the fill")
             panel.set(title=title)
             panel.legend(ncols=3, loc="upper center", bbox_to_anchor=(0.5, -0.2))
         axes[0].set(ylabel="ticks better than the mid")
@@ -80,11 +76,11 @@ def markouts(page: Page, table: pl.DataFrame) -> None:
 def returns_by_confidence(page: Page, table: pl.DataFrame) -> None:
     """One symbol's."""
     symbol, horizons = table["symbol"][0], table.partition_by("horizon")
-    caption = f"Bands are 95% intervals. Thresholds with fewer than {FEWEST} trades are not drawn."
+    caption = f"Bands are 95% intervals. A threshold is drawn from {FEWEST} distinct exits on."
     title, styles = f"{symbol}: return by confidence", line_styles(RETURNS.values())
     with page.figure(f"returns-{symbol}", title, caption, panels=len(horizons)) as axes:
         for panel, rows in zip(axes, horizons, strict=True):
-            own = rows.filter(pl.col("trades") >= FEWEST)
+            own = rows.filter(DRAWN)
             for name, label in RETURNS.items():
                 _banded(panel, own, name, styles[label])
             panel.axhline(0, color=GREY, linewidth=0.8)
@@ -106,7 +102,7 @@ def returns_by_latency(page: Page, table: pl.DataFrame) -> None:
     with page.figure(f"latency-{symbol}", title, caption, panels=len(horizons)) as axes:
         for panel, rows in zip(axes, horizons, strict=True):
             latencies = rows["latency"].unique().sort()
-            for own in rows.filter(pl.col("trades") >= FEWEST).partition_by("confidence"):
+            for own in rows.filter(DRAWN).partition_by("confidence"):
                 panel.plot(
                     latencies.search_sorted(own["latency"]),
                     own["gross"],
@@ -114,12 +110,12 @@ def returns_by_latency(page: Page, table: pl.DataFrame) -> None:
                     **styles[own["confidence"][0]],
                 )
             panel.axhline(0, color=GREY, linewidth=0.8)
-            _steps(panel, list(map(spell_latency, latencies)), "latency")
+            _steps(panel, list(map(spell_delay, latencies)), "latency")
             panel.set(title=f"horizon {rows['horizon'][0]}", ylabel="ticks a trade")
 
 
 def _banded(axes: Axes, rows: pl.DataFrame, name: str, style: Mapping[str, Any]) -> None:
-    value, low, high = (rows[name + end].cast(float).to_numpy() for end in ("", "_low", "_high"))
+    value, low, high = (rows[name + end].cast(float).to_numpy() for end in ENDS)
     axes.fill_between(np.arange(len(rows)), low, high, color=style["color"], alpha=0.13, linewidth=0)
     axes.plot(value, marker="o", **style)
 

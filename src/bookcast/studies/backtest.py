@@ -30,8 +30,8 @@ def backtest(
         out: a new or empty folder for report.html, decisions.parquet, figures/ and tables/. It appears
             whole or not at all.
         moves: a move model, its folder or a run, whose forecast a fill model's policy also uses.
-        settings: `deadline`, `latency`, `size`, `maker_fee`, `taker_fee`, `at`, `per_day`, `seed` and
-            `include_training`; and `symbols`, `hours`, `tick` and `levels`, as for `read`.
+        settings: `deadline`, `latency`, `size`, `maker_fee`, `taker_fee`, `markouts`, `at`, `per_day`,
+            `seed` and `include_training`; and `symbols`, `hours`, `tick` and `levels`, as for `read`.
     """
     options = {name: settings.pop(name) for name in Options.names() & settings.keys()}
     conditions, folder = Conditions(**settings), out and Path(out).expanduser()
