@@ -1,5 +1,6 @@
 """An exported model: one ONNX file, whose metadata says how to feed its graph."""
 
+import hashlib
 import json
 import os
 from collections.abc import Callable
@@ -36,7 +37,7 @@ class Exported:
         if DESCRIPTION not in metadata:
             raise BookcastError(f"{path} is not one of bookcast's models; `bookcast export` makes one")
         try:
-            self._describe(json.loads(metadata[DESCRIPTION]))
+            self._describe(json.loads(metadata[DESCRIPTION]), metadata.get(TREES, ""))
         except (ValueError, LookupError, TypeError) as error:
             raise BookcastError(f"{path} cannot be used ({error}); export the model again") from None
         self.trees = None
@@ -45,9 +46,11 @@ class Exported:
 
             self.trees = Booster(model_str=metadata[TREES])
 
-    def _describe(self, description: dict[str, Any]) -> None:
+    def _describe(self, description: dict[str, Any], trees: str) -> None:
         if description["format"] != FORMAT:
             raise ValueError(f"its format is {description['format']!r} and this bookcast reads {FORMAT}")
+        if description["trees_sha256"] != checksum(trees):  # LightGBM can crash on damaged text
+            raise ValueError("its trees have changed")
         self.job, self.outputs = description["job"], list(description["outputs"])
         self.inputs = Inputs(**description["inputs"])
         self.target = {"fills": FillTarget, "moves": MoveTarget}[self.job](**description["target"])
@@ -76,6 +79,10 @@ class Exported:
             return flat.tolist()
 
         return run
+
+
+def checksum(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _session(path: Path) -> Any:

@@ -107,7 +107,7 @@ def take(
     """Take a message, and the book `row` after it; with an empty `row`, keep the book. Returns a `Status`."""
     if len(row) and not _read_row(row, price_scale, feed.spare):
         return Status.BAD_BOOK.value
-    if not len(row) and is_full(keeper):
+    if not len(row) and (is_full(keeper.resting) or is_full(keeper.filled)):
         return Status.FULL.value
     latest, price, size = feed.latest[0], feed.book.price[:, :, 0], feed.book.size[:, :, 0]
     parts = ((Kind.NONE.value, BUY, 0, 0, 0), message) if len(row) else keep(keeper, message)
@@ -120,7 +120,7 @@ def take(
     if len(row):
         _copy(feed.spare, price, size)
     else:
-        read_top(keeper.engine, price, size)
+        read_top(keeper.resting, price, size)
     status = _status(price, size, trading)
     latest.time, latest.last, latest.quoted = time, last, status == Status.QUOTED
     return status

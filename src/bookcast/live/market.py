@@ -61,7 +61,7 @@ class Market:
         if self.form is not None and not self.time <= time < stop:
             raise self._out_of_order(time)
         while (status := self._take(time, message, row, trading, last)) == FULL:
-            self._keep_with(self.keeper.grown())
+            self._keep_with(self.keeper.with_room())
         if status == BAD_BOOK:
             raise BookcastError(
                 f"the book at {time} is not sound; give numbers, from the best price outwards, with any "

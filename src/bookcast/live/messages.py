@@ -25,7 +25,7 @@ NEEDS = {
     "seed": ("side", "order_id", "price", "size"),
     "replacement": ("order_id", "price", "size"),
     "modify": ("order_id", "price", "size"),
-    "fill": ("side", "order_id", "price", "size"),
+    "fill": ("order_id", "size"),
     "execute": ("order_id", "size"),
     "cancel": ("order_id", "size"),
     "delete": ("order_id",),

@@ -1,27 +1,31 @@
 """A model as one ONNX file, for live scoring and for other languages."""
 
 import copy
+import io
 import json
 import logging
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from bookcast.errors import BookcastError, require
 from bookcast.features.windows import Batch
 from bookcast.files import staged
-from bookcast.live.exported import BATCH, DESCRIPTION, FORMAT, OUTPUT, TREES
+from bookcast.live.exported import BATCH, DESCRIPTION, FORMAT, OUTPUT, TREES, Exported, checksum
 from bookcast.models.fills import CAUSES, FillModel
 from bookcast.models.model import Model
 from bookcast.models.moves import PROBABILITIES
 from bookcast.tables import refuse_overwriting
 
 EXAMPLES = 5  # the exporter takes a dimension of 0 or 1 for a constant
+TOLERANCE = 1e-4
+REMEDY = "use layers that ONNX has, and no branch on an input's values"
 
 
 class Graph(nn.Module):
@@ -32,9 +36,11 @@ class Graph(nn.Module):
         self.network = copy.deepcopy(model.network).cpu()
 
     def forward(self, now: Tensor, past: Tensor | None = None, times: Tensor | None = None) -> Tensor:
-        return self.network(
-            now, now[:, None, :0] if past is None else past, *([] if times is None else [times])
-        )
+        if past is None and not now.shape[1]:  # ONNX cannot reshape an empty array, as an encoder would
+            latent = now
+        else:
+            latent = self.network.latent(now, now[:, None, :0] if past is None else past)
+        return self.network.head(latent) if times is None else self.network.head(latent, times)
 
 
 def export(model: Model, path: Path | str, inputs: Iterable[Path] = ()) -> None:
@@ -43,14 +49,34 @@ def export(model: Model, path: Path | str, inputs: Iterable[Path] = ()) -> None:
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise BookcastError(f"{path}: an exported model is a file whose name ends in .onnx")
     refuse_overwriting(path, inputs)
-    require("onnxscript", "live")
+    for module in ("onnxscript", "onnxruntime"):
+        require(module, "live")
     proto = _trace(model)
-    metadata = {DESCRIPTION: json.dumps(_description(model))}
-    if model.trees:
-        metadata[TREES] = model.trees.model_to_string()
+    metadata = {TREES: model.trees.model_to_string()} if model.trees else {}
+    description = _description(model) | {"trees_sha256": checksum(metadata.get(TREES, ""))}
+    metadata[DESCRIPTION] = json.dumps(description)
     require("onnx", "live").helper.set_model_props(proto, metadata)
     with staged(path) as scratch:
         scratch.write_bytes(proto.SerializeToString())
+        if not _agrees(model, scratch):
+            raise BookcastError(f"{model.name} does not give the same answers in ONNX Runtime; {REMEDY}")
+
+
+def _agrees(model: Model, file: Path) -> bool:
+    """On one random input. A network of the user's own may hold a layer that is translated wrongly."""
+    batch, random = Batch.unfilled(model.recipe.inputs, 1), np.random.default_rng(0)
+    for array, scaler in zip(batch, (model.network.scale_now, model.network.scale_past), strict=True):
+        array[:] = 0 if model.trees else scaler.shift.cpu().numpy()
+        array += 0.1 * random.standard_normal(array.shape)
+    times = [np.array(model.fitted.outcomes.knots)] if isinstance(model, FillModel) else []
+    with torch.no_grad():
+        expected = (
+            Graph(model).eval().network(*(x.cpu() for x in model.tensors(batch)), *map(torch.tensor, times))
+        )
+    try:
+        return np.allclose(Exported(file).runner(batch, *times)(), expected.ravel(), rtol=0, atol=TOLERANCE)
+    except BookcastError:
+        return False
 
 
 def _description(model: Model) -> dict[str, Any]:
@@ -88,7 +114,7 @@ def _trace(model: Model) -> Any:
             )  # fmt: skip
     except torch.onnx.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise BookcastError(f"{model.name} cannot be exported ({cause}); use layers that ONNX has") from None
+        raise BookcastError(f"{model.name} cannot be exported ({cause}); {REMEDY}") from None
     assert program is not None
     from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
@@ -102,7 +128,7 @@ def _quiet() -> Iterator[None]:
     before = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
             yield
     finally:
         logging.disable(before)
