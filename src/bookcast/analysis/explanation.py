@@ -24,6 +24,7 @@ from bookcast.progress import progress, track
 from bookcast.settings import Settings
 
 MOST_DAYS = 10  # that are read, evenly spaced among those given
+LONG_WINDOW = 100  # steps, from which the default samples and background are halved
 MOST_VALUES = 100_000_000  # in the samples' inputs, which are held together
 
 
@@ -32,6 +33,10 @@ class Effort(Settings):
     background: int = Field(32, ge=1, le=10_000)  # other samples, whose mean prediction is the baseline
     at: Literal["moments", "clock"] = "moments"
     seed: int = Field(0, ge=0, lt=2**63)
+
+    def for_window(self, window: int) -> "Effort":
+        unset = {"samples", "background"} - self.model_fields_set if window >= LONG_WINDOW else ()
+        return self.replace(**{name: getattr(self, name) // 2 for name in unset})
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,7 @@ class Drawn(NamedTuple):
 
 def explanation(model: FillModel | MoveModel, days: Days, within: str | None, effort: Effort) -> Explanation:
     inputs = model.recipe.inputs
+    effort = effort.for_window(inputs.window)
     name, forecast, weights = _explained(model, within)
     output = partial(_output, forecast, weights)
     samples, background = _samples_and_background(forecast, days, effort)

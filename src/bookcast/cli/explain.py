@@ -15,9 +15,11 @@ def explain(
     within: Annotated[
         str | None, Option(metavar="10s", help="The span whose fill probability is explained. Default: 10s.")
     ] = None,
-    samples: Annotated[int | None, Option(help="Predictions to explain. Default: 200.")] = None,
+    samples: Annotated[
+        int | None, Option(help="Predictions to explain. Default: 200; 100 for long windows.")
+    ] = None,
     background: Annotated[
-        int | None, Option(help="Samples to compare each with; more are slower and steadier. Default: 32.")
+        int | None, Option(help="Samples to compare each with. Default: 32; 16 for long windows.")
     ] = None,
     at: At = "moments",
     seed: Annotated[int | None, Option(help="Of the samples and the orders of features. Default: 0.")] = None,

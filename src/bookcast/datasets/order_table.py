@@ -75,7 +75,10 @@ def _lacking(header: Sequence[str]) -> list[str]:
 def _cells(table: Table, columns: dict[str, int]) -> pl.DataFrame:
     """The rows that are not blank, with columns named by position."""
     if "time" not in columns:
-        raise BookcastError(f"{table.origin}: found no column called time; orders need a header with one")
+        raise BookcastError(
+            f"{table.origin}: found no column called time; orders need a header with one, "
+            "and a CSV file is UTF-8 with LF or CRLF line ends"
+        )
     blocks, rows = [], 0
     for _, block in table.blocks({str(at): at for at in range(len(table.header))}):
         blocks.append(block.filter(pl.any_horizontal(pl.exclude("line").is_not_null())))
