@@ -54,7 +54,7 @@ def resolve(job: Job, name: str, preset: str, own: Values, shared: Values) -> Re
         if key in entry.fixed and entry.fixed[key] != (tuple(value) if isinstance(value, list) else value):
             raise BookcastError(f"{name} always has {key} = {entry.fixed[key]!r}; choose another model")
     values = {"for_orders": job == "fills", **entry.defaults, **_preset(job, name, preset)}
-    if values.get("window", 1) == 1:
+    if name in catalogue.BUILT_IN and values.get("window", 1) == 1:  # a model of the current book alone
         shared = {key: value for key, value in shared.items() if key != "window"}
     values |= {**shared, **own, **entry.fixed}
     groups = [

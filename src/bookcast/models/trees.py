@@ -1,13 +1,15 @@
 """Boosted trees as an encoder: their raw scores are the offsets that a head adds to its marginal."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import lightgbm
 import numpy as np
 import torch
 
 from bookcast.models.training import Report, Round, Training
+
+if TYPE_CHECKING:
+    import lightgbm
 
 MOST_SAMPLES = 400_000  # trees hold theirs in memory
 ROUNDS_PER_CHECK = 6  # of boosting, for each round of `patience`
@@ -63,7 +65,9 @@ def softmax(classes: np.ndarray, log_shares: np.ndarray) -> Objective:
 
 def grow(
     train: Problem, valid: Problem, training: Training, report: Report
-) -> tuple[lightgbm.Booster, list[Round]]:
+) -> tuple["lightgbm.Booster", list[Round]]:
+    import lightgbm  # slow, since it imports scikit-learn, so only those who grow trees pay for it
+
     rounds, losses, history = min(training.steps, MOST_ROUNDS), [], []
 
     def descend(scores: np.ndarray, _: lightgbm.Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -89,7 +93,7 @@ def grow(
     return lightgbm.train(parameters, data, rounds, [held_out], feval=validate), history
 
 
-def scores(trees: lightgbm.Booster, features: np.ndarray) -> np.ndarray:
+def scores(trees: "lightgbm.Booster", features: np.ndarray) -> np.ndarray:
     """(samples, outputs)"""
     raw = trees.predict(features, raw_score=True, num_threads=torch.get_num_threads())
     return np.asarray(raw, np.float32).reshape(len(features), -1)
