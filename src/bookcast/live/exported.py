@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +41,9 @@ class Exported:
             raise BookcastError(f"{path} cannot be used ({error}); export the model again") from None
         self.trees = None
         if TREES in metadata:
-            from lightgbm import Booster
+            from bookcast.live.trees import Trees  # LightGBM is slow to import
 
-            self.trees = Booster(model_str=metadata[TREES])
+            self.trees = Trees(metadata[TREES])
 
     def _describe(self, description: dict[str, Any], trees: str) -> None:
         if description["format"] != FORMAT:
@@ -64,8 +63,8 @@ class Exported:
         """A function that gives the graph's answer, flat, for what the arrays of one order hold just then."""
         feeds, score = {"now": batch.now, "past": batch.past, "times": times}, None
         if self.trees:
-            feeds["scores"] = np.zeros((1, self.trees.num_model_per_iteration()), np.float32)
-            score = partial(self.trees.predict, batch.now, raw_score=True, num_threads=1)
+            feeds["scores"] = np.zeros((1, self.trees.outputs), np.float32)
+            score = self.trees.scorer(batch.now)
         out = np.zeros((1, len(self.outputs), *(() if times is None else times.shape)), np.float32)
         binding, flat = self.session.io_binding(), out.ravel()
         for name in (each.name for each in self.session.get_inputs()):
