@@ -163,7 +163,8 @@ def _draw(forecast: Forecast, days: Days, wanted: int, effort: Effort) -> Drawn:
     """The inputs at `wanted` decision times or so, shared evenly among the days that are read."""
     chosen = np.unique(np.linspace(0, len(days) - 1, MOST_DAYS).round().astype(np.int64))
     target, each = forecast.model.recipe.target, math.ceil(wanted / len(chosen))
-    keys, batches = [], []
+    keys: list[pl.DataFrame] = []
+    batches: list[Batch] = []
     for index in track(chosen, "Drawing samples", len(chosen)):
         feed = forecast.feed(days[index])
         for questions in usual_questions(feed.day, target, feed.inputs.levels, effort.at, each, effort.seed):

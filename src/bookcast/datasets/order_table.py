@@ -20,7 +20,7 @@ from bookcast.market.readers.table_blocks import CsvTable, FrameTable, Table, fr
 from bookcast.market.readers.table_columns import KEYS, positions
 from bookcast.market.readers.table_events import SIDES, word_codes
 
-MOST_ROWS = 5_000_000  # the table is held whole, to give the answers in its order
+MOST_ROWS = 3_000_000  # the table is held whole, to give the answers in its order
 TERMS = "side", "price", "size"
 WHOLE, REAL = r"^-?(0|[1-9]\d*)$", r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?$"  # 007 stays text
 
@@ -38,7 +38,7 @@ class OrderTable:
         cells = _cells(table, columns)
         self.place: Place = partial(_place, table, cells["line"])
         self.extras = _extras(table, cells, set(columns.values()))
-        rows = cells.select(**{name: str(at) for name, at in columns.items()})
+        rows = cells.select(**{name: _key(at) for name, at in columns.items()})
         self.rows = rows.with_columns(_symbols(rows, days, table.origin, self.place))
         if terms:
             self.rows = self.rows.with_columns(_terms(rows, getattr(table, "separator", ","), self.place))
@@ -80,7 +80,7 @@ def _cells(table: Table, columns: dict[str, int]) -> pl.DataFrame:
             "and a CSV file is UTF-8 with LF or CRLF line ends"
         )
     blocks, rows = [], 0
-    for _, block in table.blocks({str(at): at for at in range(len(table.header))}):
+    for _, block in table.blocks({_key(at): at for at in range(len(table.header))}):
         blocks.append(block.filter(pl.any_horizontal(pl.exclude("line").is_not_null())))
         if (rows := rows + len(blocks[-1])) > MOST_ROWS:
             raise BookcastError(f"{table.origin} has over {MOST_ROWS:,} orders; split it")
@@ -92,6 +92,10 @@ def _cells(table: Table, columns: dict[str, int]) -> pl.DataFrame:
     return pl.concat(blocks)
 
 
+def _key(at: int) -> str:
+    return f"column {at + 1}"
+
+
 def _place(table: Table, lines: pl.Series, row: int) -> str:
     return f"{table.origin}, {table.unit} {lines[int(row)]}"
 
@@ -99,7 +103,7 @@ def _place(table: Table, lines: pl.Series, row: int) -> str:
 def _extras(table: Table, cells: pl.DataFrame, read: set[int]) -> list[pl.Series]:
     extras = []
     for at, name in enumerate(name.strip() for name in table.header):
-        column = cells[str(at)].alias(name or f"column_{at + 1}")
+        column = cells[_key(at)].alias(name or _key(at))
         if at not in read and (name or column.count()):
             extras.append(_as_numbers(column) if isinstance(table, CsvTable) else column)
     return extras

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from bookcast.report.page import Page
 from bookcast.report.style import COLOURS, GREY, INK
 
 SWARMS, PATHS = 16, 8  # the most features in each figure
+MAPS_ACROSS = 4
 SWARM_BINS = 80
 POINTS = 100  # in a probability of one
 VALUE = "Shapley value (percentage points)"
@@ -119,8 +121,8 @@ def _by_age(page: Page, found: Explanation, ages: pl.DataFrame, stem: str) -> No
         "every input outside the window: the order, and any sums over the past. Older bands hold more "
         "steps, and each panel has its own scale."
     )
-    title, layout = f"Shapley values of {found.output}, by age", {"width_ratios": [1, 8]}
-    with page.figure(f"{stem}ages", title, caption, panels=2, **layout) as panels:
+    title = f"Shapley values of {found.output}, by age"
+    with page.figure(f"{stem}ages", title, caption, panels=2, width_ratios=[1, 8]) as panels:
         for axes, bands, name in zip(panels, (ages[:1], ages[1:]), ("Present", "Past"), strict=True):
             bars = axes.bar(bands["age"].str.replace("-", "\N{EN DASH}"), POINTS * bands["importance"])
             axes.bar_label(bars, fmt="%.2g", fontsize=8, padding=2)
@@ -165,33 +167,34 @@ def _heatmaps(page: Page, found: Explanation, attention: Attention, stem: str) -
     )
     if attention.networks > 1:
         caption += f" The model has {attention.networks} such networks, and this is the first."
-    scale, columns = LogNorm(0.1 / steps, 1, clip=True), min(heads, 4)
-    oldest, strip = steps - 0.5, steps / 12
-    title, layout = "Attention weights of each head", {"sharex": True, "sharey": True}
+    title = "Attention weights of each head"
     with page.figure(
-        f"{stem}attention", title, caption, panels=heads, columns=4, height=2.4, **layout
+        f"{stem}attention", title, caption, panels=heads, columns=MAPS_ACROSS, height=2.4, sharey=True
     ) as panels:
+        scale = LogNorm(0.1 / steps, 1, clip=True)
         for head, (axes, weights) in enumerate(zip(panels, attention.example, strict=True)):
-            style = {"norm": scale, "cmap": "viridis", "aspect": "auto", "interpolation": "antialiased"}
-            past = np.ma.masked_where(~np.tri(steps, dtype=bool), weights)
-            image = axes.imshow(past, extent=(oldest, -0.5, -0.5, oldest), **style)
-            axes.imshow(weights[-1:], extent=(oldest, -0.5, -0.5 - 1.4 * strip, -0.5 - 0.4 * strip), **style)
-            for bottom, height in (-0.5, 1), (-0.5 - 1.4 * strip, strip):
-                mark = Rectangle(
-                    (-0.5, bottom), steps, height, fill=False, edgecolor=COLOURS[1], clip_on=False
-                )
-                axes.add_patch(mark).set(linewidth=1.1, zorder=3, label="The row that the prediction uses")
-            axes.set(title=f"Head {head}", xlabel=_age_label(found, "Key's age"), xlim=(oldest, -0.5))
-            axes.set(
-                ylim=(-0.5 - 1.6 * strip, oldest),
-                ylabel="" if head % columns else _age_label(found, "Query's age"),
-            )
-            ticks = [
-                tick for tick in MaxNLocator(4, integer=True).tick_values(0, steps - 1) if 0 <= tick < steps
-            ]
-            axes.set(xticks=ticks, yticks=ticks)
-            axes.grid(visible=False)
-        panels[0].figure.colorbar(image, ax=panels, pad=0.02, label="Weight (a row sums to 1)")
+            _heatmap(axes, weights, scale)
+            axes.set(title=f"Head {head}", xlabel=_age_label(found, "Key's age"))
+        for axes in panels[::MAPS_ACROSS]:
+            axes.set_ylabel(_age_label(found, "Query's age"))
+        panels[0].figure.colorbar(panels[0].images[0], ax=panels, pad=0.02, label="Weight (a row sums to 1)")
+
+
+def _heatmap(axes: Axes, weights: np.ndarray, scale: LogNorm) -> None:
+    """Ages fall to the right and downwards, so the last row is at the bottom, above its enlarged copy."""
+    steps = len(weights)
+    oldest, newest, strip = steps - 0.5, -0.5, steps / 12
+    below = newest - 1.4 * strip
+    past = np.ma.masked_where(~np.tri(steps, dtype=bool), weights)
+    for rows, bottom, height in (past, newest, steps), (weights[-1:], below, strip):
+        extent = oldest, newest, bottom, bottom + height
+        axes.imshow(rows, "viridis", scale, aspect="auto", extent=extent)
+    for bottom, height in (newest, 1), (below, strip):
+        mark = Rectangle((newest, bottom), steps, height, fill=False, edgecolor=COLOURS[1], clip_on=False)
+        axes.add_patch(mark).set(linewidth=1.1, zorder=3, label="The row that the prediction uses")
+    ticks = [tick for tick in MaxNLocator(4, integer=True).tick_values(0, steps - 1) if 0 <= tick < steps]
+    axes.set(xticks=ticks, yticks=ticks, xlim=(oldest, newest), ylim=(below - 0.2 * strip, oldest))
+    axes.grid(visible=False)
 
 
 def _paths(page: Page, found: Explanation, window: pl.DataFrame, stem: str) -> None:
@@ -208,7 +211,7 @@ def _paths(page: Page, found: Explanation, window: pl.DataFrame, stem: str) -> N
     )
     above = 0 if attention is None else 1
     title = "The example's window" + ", and the attention paid to it" * above
-    layout = {"columns": 1, "sharex": True, "height_ratios": [2.2] * above + [1] * len(names)}
+    layout: dict[str, Any] = {"columns": 1, "sharex": True, "height_ratios": [2.2] * above + [1] * len(names)}
     with page.figure(
         f"{stem}paths", title, caption, panels=above + len(names), height=0.66, **layout
     ) as panels:
