@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import bookcast as bc
 from bookcast.analysis.ledger import Ledger
-from bookcast.decisions.costs import INPUTS, CostModels, DeadlineCosts
+from bookcast.decisions.costs import INPUTS, CostModels, DeadlineCosts, MoveSizes
 from bookcast.market.day import BUY, SELL, Kind
 from bookcast.market.days import Days
 from bookcast.scores.blocks import mean_estimate
@@ -144,10 +144,29 @@ def test_post_or_cross_by_hand(fills, tmp_path):
         assert said in page
 
 
-def test_a_round_trip_by_hand(days):
-    """The model always says up, so it buys, and sells 40 ms later."""
+def fixed_forecast(days, chances, ticks):
     model = bc.MoveModel("naive", horizon="40ms").fit(days[:1], days[1:2])
-    model.network.head.marginal[-1] = 50
+    model.network.head.marginal[:] = model.network.head.marginal.new_tensor(chances).log()
+    model.fitted = model.fitted._replace(
+        outcomes=model.fitted.outcomes._replace(sizes=MoveSizes(ticks, 0.04))
+    )
+    return model
+
+
+def test_a_trade_follows_the_expected_move_and_not_the_likelier_class(days):
+    """The mid rises by a tick. Down is the likelier, but a rise is three times as large."""
+    model = fixed_forecast(days, chances=[0.4, 0.3, 0.3], ticks=(-1, 0, 3))
+    found = bc.backtest(
+        model,
+        by_hand((9, ADD, BUY, 5, 102, 10), (9, DELETE, SELL, 3, 104, 10), (9, ADD, SELL, 6, 106, 10)),
+        per_day=1,
+    )
+    assert found.summary["confidence", "gross"].rows() == [(0, 1), (0.05, 1), (0.1, 1), (0.2, 1)]
+
+
+def test_a_round_trip_by_hand(days):
+    """It buys, and sells 40 ms later."""
+    model = fixed_forecast(days, chances=[0.1, 0.1, 0.8], ticks=(-1, 0, 1))
     market = by_hand(
         (2, ADD, BUY, 5, 102, 10),  # the mid is 103 when the order arrives
         (42, DELETE, SELL, 3, 104, 10),

@@ -66,7 +66,6 @@ class PostOrCross(Replay):
         orders, by_latency = self.adviser.orders, self.costs.means("decisions").sort("symbol", "latency")
         summary = by_latency.filter(latency=orders.latency_ns / SECOND)
         self._note_differences()
-        self.note_beyond_view(summary)
         forecasts = {
             f"{each.moves.name}, horizon {each.moves.recipe.target.horizon}"
             for each in self.advisers.values()

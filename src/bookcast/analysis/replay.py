@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from bookcast.datasets.split import LAST, Cut, between, extent
 from bookcast.decisions.terms import Terms
@@ -33,6 +33,11 @@ class Conditions(Terms):
     seed: int = Field(0, ge=0)
     include_training: bool = False
     markouts: tuple[Span, ...] = Field(("0s", "10ms", "100ms", "1s", "10s"), min_length=1, max_length=12)
+
+    @field_validator("markouts", mode="before")
+    @classmethod
+    def _listed(cls, spans: object) -> object:
+        return [spans] if isinstance(spans, str) else spans
 
     def instants(self, day: Day) -> Instants:
         """When decisions are made. Data with no clock has only moments."""
@@ -98,22 +103,20 @@ class Replay:
         self.notes[text] = None
 
     def facts(self, summary: pl.DataFrame) -> dict[str, str]:
-        """Those that both kinds of backtest state. A symbol that `summary` lacks gets a note."""
+        """Those that both kinds of backtest state. What `summary` lacks or leaves in doubt gets a note."""
         if missing := sorted({*self.days.symbols} - {*summary["symbol"]}):
             self.note(f"There was nothing to decide on for {', '.join(missing)}.")
-        if (summary["blocks"] < FEWEST_BLOCKS).any():
-            self.note(f"Where there are fewer than {FEWEST_BLOCKS} blocks, a mean has no interval: add data.")
+        if min(summary["blocks"]) < FEWEST_BLOCKS:
+            self.note(f"With fewer than {FEWEST_BLOCKS} blocks of time, a mean has no interval: add data.")
+        if share := max(summary["beyond_view"]):
+            self.note(
+                f"Up to {100 * share:.3g}% of orders are larger than the book that the data shows. The rest "
+                "is priced one tick beyond the last level, so their cost is a lower bound."
+            )
         ends = [str(end)[: len("2024-01-02 09:30:00")] for edges in self.edges for end in edges]
         clock = self.conditions.at == "clock" and self.edges[0].name == "time"
         times = f"{self.conditions.per_day:,} random {'times' if clock else 'moments'}"
         return {"Period": f"{min(ends)} to {max(ends)}", "Decisions": f"at up to {times} a day"}
-
-    def note_beyond_view(self, summary: pl.DataFrame) -> None:
-        if share := summary["beyond_view"].max():
-            self.note(
-                f"Up to {100 * share:.2g}% of orders are larger than the book that the data shows. The rest "
-                "is priced one tick beyond the last level, so their cost is a lower bound."
-            )
 
     def spell_fee(self, fee: float) -> str:
         """With its worth in ticks, so that a fee in the wrong unit stands out."""

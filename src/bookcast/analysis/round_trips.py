@@ -39,10 +39,9 @@ class RoundTrips(Replay):
     def result(self) -> Backtest:
         by_latency = self.returns.means("trades")
         summary = by_latency.filter(latency=self.latency / SECOND)
-        self.note_beyond_view(summary.filter(confidence=0))
         facts = {
             "Move model": ", ".join(sorted({model.name for own in self.models.values() for model in own})),
-            **self.facts(summary),
+            **self.facts(summary.filter(confidence=0)),
             "Size": f"{self.size:,}",
             "Latency": self.conditions.latency or "0s",
             "Taker fee": self.spell_fee(self.conditions.taker_fee),
@@ -54,8 +53,7 @@ class RoundTrips(Replay):
     ) -> Iterator[pl.DataFrame]:
         if not len(exits):
             return
-        down, _, up = StandingForecast(model, day).at(instants.row)
-        side, confidence = np.where(up > down, BUY, SELL).astype(np.int8), np.abs(up - down)
+        side, confidence = _signals(model, day, instants)
         horizon, span = model.recipe.target.horizon, float(np.median(exits - instants.time))
         fees = np.full(len(side), 2 * self.conditions.fees(day.tick_size).taker)
         for latency in sorted({self.latency, *(LATENCIES if day.zone else ())}):
@@ -67,7 +65,7 @@ class RoundTrips(Replay):
                 "net": trips.gross - trips.spread - fees,
             }
             for least in CONFIDENCES:
-                own = trips.closed & (confidence > least)
+                own = trips.closed & (confidence >= least)
                 keys = {"horizon": horizon, "latency": latency / SECOND, "confidence": least}
                 values = {
                     name: each[own] for name, each in (returns | {"beyond_view": trips.beyond_view}).items()
@@ -77,7 +75,19 @@ class RoundTrips(Replay):
                 table = day.keys(*instants).with_columns(
                     horizon=pl.lit(horizon), side=named(SIDES, side), confidence=confidence, **returns
                 )
-                yield table.filter(trips.closed & (confidence > 0))
+                yield table.filter(trips.closed)
+
+
+def _signals(model: MoveModel, day: Day, instants: Instants) -> tuple[np.ndarray, np.ndarray]:
+    """The side of the expected move, and its size as a share of a usual move up or down.
+
+    For classes that mirror each other that is the gap between `p_up` and `p_down`. In general the gap is no
+    signal: it also holds the training period's trend, and any difference between the two class edges.
+    """
+    sizes = model.fitted.outcomes.sizes
+    rise = sizes.expected(*StandingForecast(model, day).at(instants.row))
+    usual = np.ptp(sizes.ticks) / 2 or 1.0
+    return np.where(rise > 0, BUY, SELL).astype(np.int8), np.abs(rise) / usual
 
 
 def _exits(model: MoveModel, day: Day, instants: Instants) -> tuple[Instants, np.ndarray]:

@@ -48,7 +48,7 @@ class Adviser:
             raise BookcastError(f"{model!r} is not fitted; call fit first")
         if moves is not None and not isinstance(moves, MoveModel):
             raise BookcastError(f"moves must be a move model, not {moves!r}")
-        sent = {
+        sent: dict[str, Any] = {
             "horizon": terms.deadline_for(trained),
             "size": terms.size or trained.size,
             "latency": terms.latency or trained.latency,

@@ -47,7 +47,7 @@ MARKOUTS = {
 RETURNS = {
     "symbol": "Symbol",
     "horizon": "Horizon",
-    "confidence": "Confidence over",
+    "confidence": "Least confidence",
     "trades": "Trades",
     "distinct": "Distinct exits",
     "blocks": "Blocks",
@@ -120,10 +120,11 @@ def _post_or_cross(page: Page, found: Backtest, symbols: list[str]) -> None:
 def _round_trips(page: Page, found: Backtest, symbols: list[str]) -> None:
     page.section("Returns")
     page.text(
-        "At each decision a trade crosses the spread towards the likelier of up and down, and crosses back "
-        "when the horizon ends. Both orders arrive one latency late. Confidence is the gap between the two "
-        "probabilities. Returns are in ticks a share for each round trip. The gross return is from mid to "
-        "mid, so it is also the break-even cost: the most that the spread and fees together may take."
+        "At each decision a trade crosses the spread towards the expected move, and crosses back when the "
+        "horizon ends. Both orders arrive one latency late. Confidence is the expected move as a share of a "
+        "usual one: about the gap between the chances of up and down. Returns are in ticks a share for each "
+        "round trip. The gross return is from mid to mid, so it is also the break-even cost: the most that "
+        "the spread and fees together may take."
     )
     for symbol in symbols:
         figures.returns_by_confidence(page, found.summary.filter(symbol=symbol))

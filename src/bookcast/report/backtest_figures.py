@@ -84,7 +84,7 @@ def returns_by_confidence(page: Page, table: pl.DataFrame) -> None:
             for name, label in RETURNS.items():
                 _banded(panel, own, name, styles[label])
             panel.axhline(0, color=GREY, linewidth=0.8)
-            _steps(panel, [f"{least:g}" for least in own["confidence"]], "confidence over")
+            _steps(panel, [f"{least:g}" for least in own["confidence"]], "least confidence")
             panel.set(title=f"horizon {rows['horizon'][0]}", ylabel="ticks a trade")
 
 
@@ -94,7 +94,7 @@ def returns_by_latency(page: Page, table: pl.DataFrame) -> None:
     styles = dict(
         zip(
             CONFIDENCES,
-            line_styles(f"confidence over {least:g}" for least in CONFIDENCES).values(),
+            line_styles(f"confidence from {least:g}" for least in CONFIDENCES).values(),
             strict=True,
         )
     )

@@ -34,7 +34,7 @@ def backtest(
             `seed` and `include_training`; and `symbols`, `hours`, `tick` and `levels`, as for `read`.
     """
     options = {name: settings.pop(name) for name in Options.names() & settings.keys()}
-    conditions, folder = Conditions(**settings), out and Path(out).expanduser()
+    conditions, folder = Conditions(**settings), None if out is None else Path(out).expanduser()
     if folder:
         refuse_occupied(folder)
     replay = _replay(Selection(model), moves and Selection(moves), read(data, **options), conditions)
