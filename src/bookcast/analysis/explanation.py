@@ -15,6 +15,7 @@ from bookcast.analysis.attention import Attention, attention_of
 from bookcast.analysis.shapley import Output, Players, age_bands, shapley_values
 from bookcast.datasets.questions import usual_questions
 from bookcast.errors import BookcastError
+from bookcast.features.inputs import Inputs
 from bookcast.features.windows import Batch, batch_size
 from bookcast.market.days import Days
 from bookcast.models.fills import FillModel
@@ -24,7 +25,7 @@ from bookcast.progress import progress, track
 from bookcast.settings import Settings
 
 MOST_DAYS = 10  # that are read, evenly spaced among those given
-LONG_WINDOW = 100  # steps, from which the default samples and background are halved
+LONG_WINDOW = 100  # steps
 MOST_VALUES = 100_000_000  # in the samples' inputs, which are held together
 
 
@@ -34,9 +35,11 @@ class Effort(Settings):
     at: Literal["moments", "clock"] = "moments"
     seed: int = Field(0, ge=0, lt=2**63)
 
-    def for_window(self, window: int) -> "Effort":
-        unset = {"samples", "background"} - self.model_fields_set if window >= LONG_WINDOW else ()
-        return self.replace(**{name: getattr(self, name) // 2 for name in unset})
+    def suited_to(self, inputs: Inputs) -> "Effort":
+        """The defaults are halved for a long window, and for the whole book, whose networks are slow."""
+        halvings = (inputs.window >= LONG_WINDOW) + inputs.feature_set.whole_book
+        unset = {"samples", "background"} - self.model_fields_set
+        return self.replace(**{name: getattr(self, name) // 2**halvings for name in unset})
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ class Drawn(NamedTuple):
 
 def explanation(model: FillModel | MoveModel, days: Days, within: str | None, effort: Effort) -> Explanation:
     inputs = model.recipe.inputs
-    effort = effort.for_window(inputs.window)
+    effort = effort.suited_to(inputs)
     name, forecast, weights = _explained(model, within)
     output = partial(_output, forecast, weights)
     samples, background = _samples_and_background(forecast, days, effort)

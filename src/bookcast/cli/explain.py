@@ -16,10 +16,10 @@ def explain(
         str | None, Option(metavar="10s", help="The span whose fill probability is explained. Default: 10s.")
     ] = None,
     samples: Annotated[
-        int | None, Option(help="Predictions to explain. Default: 200; 100 for long windows.")
+        int | None, Option(help="Predictions to explain. Default: 200; fewer for slow models.")
     ] = None,
     background: Annotated[
-        int | None, Option(help="Samples to compare each with. Default: 32; 16 for long windows.")
+        int | None, Option(help="Samples to compare each with. Default: 32; fewer for slow models.")
     ] = None,
     at: At = "moments",
     seed: Annotated[int | None, Option(help="Of the samples and the orders of features. Default: 0.")] = None,

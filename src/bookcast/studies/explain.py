@@ -26,7 +26,7 @@ def explain(
         out: a new or empty folder for report.html, figures/ and tables/. It appears whole or not at all.
         within: the span whose fill probability is explained. Default: 10s, or the horizon if that is shorter.
             For a move model, `p_up - p_down` is.
-        effort: `samples` (200) and `background` (32), both halved for windows of 100 or more;
+        effort: `samples` (200) and `background` (32), fewer for long windows or the whole book;
             `at` ("moments" or "clock") and `seed`.
     """
     require("captum", "explain")
