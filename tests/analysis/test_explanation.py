@@ -36,7 +36,8 @@ def planted(name, signal, days, **settings):
                 torch.from_numpy(2 * signal(samples.inputs, samples.inputs_of(numbers)).astype(np.int64)),
             )
 
-    return fitted(Planted(name, horizon=2, **settings), days)
+    plain = {"augment": False, "noise": 0.0}  # augmented draws make their own labels
+    return fitted(Planted(name, horizon=2, shared=plain, **settings), days)
 
 
 @pytest.fixture(scope="module")
