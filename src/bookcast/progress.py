@@ -42,17 +42,19 @@ def track(items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
 
 
 def _logger(title: str, total: float, steady: bool) -> Update:
-    started = logged = time.monotonic()
+    logged = time.monotonic()
+    first: tuple[float, float] | None = None  # the pace counts from here, leaving out start-up and compiling
 
     def update(done: float, running: str) -> None:
-        nonlocal logged
+        nonlocal logged, first
         now = time.monotonic()
-        if now - logged < LOG_EVERY or (steady and not done):
+        first = first or (now, done)
+        if now - logged < LOG_EVERY:
             return
         logged, state = now, f"{done:,.0f} of {total:,.0f} done"
-        if steady:
-            left = timedelta(seconds=round((now - started) * (total - done) / done))
-            state = f"{done / total:.0%}, about {left} left"
+        if steady and done > first[1]:
+            left = (now - first[0]) * (total - done) / (done - first[1])
+            state += f", about {timedelta(seconds=round(left))} left"
         say(f"{title}: {state}. {running}".rstrip())
 
     return update

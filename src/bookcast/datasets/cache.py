@@ -43,7 +43,7 @@ def trim(limit: float) -> None:
     """Remove the least recently used entries until at most `limit` bytes are left."""
     excess = size() - limit
     for file in entries():
-        if excess <= 0:
+        if excess <= 0 < limit:
             break
         excess -= _status(file)[1]
         file.unlink(missing_ok=True)

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from bookcast.report.cells import spell_estimate
+from bookcast.report.cells import spell_estimate, spell_number
 
 SCORES = {
     "mcc": "MCC",
@@ -32,7 +32,7 @@ def headlines(scores: pl.DataFrame) -> str:
 def _estimate(row: dict, name: str) -> str:
     """With room for a sign. Only scores against the baseline have their interval, if it has any width."""
     low, high = row.get(f"{name}_low"), row.get(f"{name}_high")
-    if name in ("rcll", "log_loss") or low == high:
+    if name in ("rcll", "log_loss") or spell_number(low) == spell_number(high):
         low = high = None
     text = spell_estimate(row[name], low, high)
     return text if text.startswith("-") else f" {text}"
