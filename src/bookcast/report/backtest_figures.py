@@ -15,6 +15,7 @@ from bookcast.units import seconds
 
 FEWEST = 10  # distinct trades or exits behind a drawn point
 DRAWN = pl.col("distinct") >= FEWEST
+TRADED = DRAWN | (pl.col("confidence") == 0)  # so that no panel is empty
 ENDS = "", "_low", "_high"
 STRATEGIES = {"policy": "policy", "cross": "always cross", "post": "always post"}
 SAVINGS = {"saving_over_cross": "always cross", "saving_over_post": "always post"}
@@ -28,6 +29,7 @@ def spell_delay(delay: float) -> str:
 
 def costs_by_latency(page: Page, table: pl.DataFrame, symbols: Sequence[str]) -> None:
     styles = line_styles(STRATEGIES.values())
+    styles["policy"] |= {"linestyle": "--", "zorder": 3}  # it may lie on one of the others
     caption = "The same decisions, with every order, re-peg and crossing delayed. Bands are 95% intervals."
     with page.figure("latency", "Value against latency", caption, panels=2 * len(symbols), columns=2) as axes:
         for symbol, costs, savings in zip(symbols, axes[::2], axes[1::2], strict=True):
@@ -76,11 +78,11 @@ def markouts(page: Page, table: pl.DataFrame) -> None:
 def returns_by_confidence(page: Page, table: pl.DataFrame) -> None:
     """One symbol's."""
     symbol, horizons = table["symbol"][0], table.partition_by("horizon")
-    caption = f"Bands are 95% intervals. A threshold is drawn from {FEWEST} distinct exits on."
+    caption = f"Bands are 95% intervals. A threshold above 0 is drawn from {FEWEST} distinct exits on."
     title, styles = f"{symbol}: return by confidence", line_styles(RETURNS.values())
     with page.figure(f"returns-{symbol}", title, caption, panels=len(horizons)) as axes:
         for panel, rows in zip(axes, horizons, strict=True):
-            own = rows.filter(DRAWN)
+            own = rows.filter(TRADED)
             for name, label in RETURNS.items():
                 _banded(panel, own, name, styles[label])
             panel.axhline(0, color=GREY, linewidth=0.8)
@@ -102,7 +104,7 @@ def returns_by_latency(page: Page, table: pl.DataFrame) -> None:
     with page.figure(f"latency-{symbol}", title, caption, panels=len(horizons)) as axes:
         for panel, rows in zip(axes, horizons, strict=True):
             latencies = rows["latency"].unique().sort()
-            for own in rows.filter(DRAWN).partition_by("confidence"):
+            for own in rows.filter(TRADED).partition_by("confidence"):
                 panel.plot(
                     latencies.search_sorted(own["latency"]),
                     own["gross"],
