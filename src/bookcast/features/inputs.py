@@ -137,7 +137,7 @@ class Inputs(Settings):
             lacking = "messages" if self.messages > data.messages else "clock"
             raise BookcastError(f"{name}: this has no {lacking}; fit a model on data of this kind")
 
-    def new_state(self, tick: int, price_scale: int, size_scale: int, midnight: int) -> np.ndarray:
+    def new_state(self, tick: int, price_scale: float, size_scale: int, midnight: int) -> np.ndarray:
         """The memory of `stream`, before a day's first message: an array of one record."""
         state = np.zeros(1, STATE)
         state["code"], state["in_trades"] = self.feature_set.code, self.window_in == "trades"

@@ -61,7 +61,8 @@ class Exported:
 
     def runner(self, batch: Batch, times: np.ndarray | None = None) -> Callable[[], list[float]]:
         """A function that gives the graph's answer, flat, for what the arrays of one order hold just then."""
-        feeds, score = {"now": batch.now, "past": batch.past, "times": times}, None
+        feeds: dict[str, Any] = {"now": batch.now, "past": batch.past, "times": times}
+        score = None
         if self.trees:
             feeds["scores"] = np.zeros((1, self.trees.outputs), np.float32)
             score = self.trees.scorer(batch.now)

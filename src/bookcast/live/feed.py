@@ -116,7 +116,7 @@ def take(
             _end_moment(track, latest.time, price, size)
         for kind, side, _, at, amount in parts:
             if track.messages and kind != Kind.NONE:
-                stream.on_message(track.states[RUNNING], time, np.int8(kind), np.int8(side), at, amount)
+                stream.on_message(track.states[RUNNING], time, kind, side, at, amount)
     if len(row):
         _copy(feed.spare, price, size)
     else:

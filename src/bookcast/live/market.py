@@ -13,6 +13,8 @@ from bookcast.live.feed import Feed, Status, bound, take
 from bookcast.live.messages import SHARE, TICK, book_row, encode, instant
 from bookcast.live.questions import Questions
 
+Form = tuple[int, bool]  # the columns of a message's book, and whether it has a kind
+
 NO_ROW = np.zeros(0)
 NO_MESSAGE = 0, 0, 0, 0, 0
 QUOTED, BAD_BOOK, FULL = Status.QUOTED.value, Status.BAD_BOOK.value, Status.FULL.value
@@ -28,9 +30,7 @@ class Market:
         self.time = self.stop = 0  # the next message's time is from the first, up to the second
         self.opened: int | None = None  # the first time at which the book was quoted
         self.status, self.last, self.trading = Status.EMPTY_SIDE.value, True, True
-        self.form: tuple[int, bool] | None = (
-            None  # the last message's book columns, and whether it had a kind
-        )
+        self.form: Form | None = None  # of the latest message
         self.feed.latest.fill(0)
         if not keep_book:
             self._keep_with(Keeper.empty())
@@ -51,14 +51,14 @@ class Market:
         form = len(row), kind is not None
         if form != self.form:
             self._check_form(*form)
-        message = (
-            NO_MESSAGE
-            if kind is None
-            else encode(kind, side, order_id, price, size, self.price_scale, book is not None)
-        )
+        message = NO_MESSAGE
+        if kind is not None:
+            message = encode(kind, side, order_id, price, size, self.price_scale, book is not None)
         trading, last = self.trading if trading is None else _flag(trading, "trading"), _flag(last, "last")
-        date, stop = self._open(time) if self.form is None else (self.date, self.stop)
-        if self.form is not None and not self.time <= time < stop:
+        date, stop = self.date, self.stop
+        if self.form is None:
+            date, stop = self._open(time)
+        elif not self.time <= time < stop:
             raise self._out_of_order(time)
         while (status := self._take(time, message, row, trading, last)) == FULL:
             self._keep_with(self.keeper.with_room())
@@ -103,15 +103,13 @@ class Market:
                 f"the day's earlier messages {before}; give one with every message, or with none"
             )
         for each in self.models:
-            inputs = each.model.inputs
-            inputs.check(
-                Coverage(columns // 4 or inputs.levels, has_kind, True), f"an update for {each.model.path}"
-            )
+            inputs, place = each.model.inputs, f"an update for {each.model.path}"
+            inputs.check(Coverage(columns // 4 or inputs.levels, has_kind, True), place)
 
     def _out_of_order(self, time: int) -> BookcastError:
         if time < self.time:
             return BookcastError(
-                f"{time} is before the latest message, at {self.time}; time cannot run backwards"
+                f"{time} is before the latest message, {self.time}; time cannot run backwards"
             )
         return BookcastError(
             f"{time} is after {self.date} in {self.calendar.zone}; call new_day, or give the venue's zone"

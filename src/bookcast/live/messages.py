@@ -106,14 +106,14 @@ def side_code(side: Any) -> int:
 
 
 def price_units(price: Any, price_scale: float) -> int:
-    units = _number(price) * price_scale
+    units = number(price) * price_scale
     if not -LARGEST <= units <= LARGEST:
         raise BookcastError(f"a price is a number within {LARGEST / price_scale:.0e} of zero, not {price!r}")
     return round(units)
 
 
 def size_units(size: Any) -> int:
-    shares = _number(size)
+    shares = number(size)
     if not 0 <= shares <= LARGEST_SIZE:
         raise BookcastError(f"a size is a number from 0 to {LARGEST_SIZE:,}, not {size!r}")
     return round(shares * SHARE)
@@ -144,7 +144,7 @@ def instant(time: Any) -> int:
         raise BookcastError(f"a time is an integer of nanoseconds since 1970 UTC, not {time!r}") from None
 
 
-def _number(value: Any) -> float:
+def number(value: Any) -> float:
     """NaN, which is in no range, stands for anything that is not a number."""
     try:
         return float(value)

@@ -51,6 +51,11 @@ class MoveQuestions(Questions):
         self.observe(moment)
         return self.run()
 
+    def rise(self, moment: int, deadline: int) -> float:
+        """Of the mid, expected by the deadline, in ticks."""
+        down, flat, up = self.chances(moment)
+        return self.sizes.expected(down, flat, up, deadline)
+
 
 class FillQuestions(Questions):
     def __init__(self, model: Exported, feed: Feed) -> None:

@@ -4,7 +4,6 @@ import datetime as dt
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from bookcast.live.calendar import Calendar
 from bookcast.live.exported import Exported
 from bookcast.live.feed import Feed, Status, bound
 from bookcast.live.market import Market
-from bookcast.live.messages import TICK, order_units, price_units, side_code, size_units
+from bookcast.live.messages import TICK, number, order_units, price_units, side_code, size_units
 from bookcast.live.questions import AT_THE_BACK, FillQuestions, MoveQuestions
 from bookcast.units import SECOND, nanoseconds, seconds
 
@@ -51,7 +50,7 @@ class Live:
         maker_fee: float = 0.0,
         taker_fee: float = 0.0,
     ) -> None:
-        if not (isinstance(tick, Real) and 0 < float(tick) < math.inf):
+        if not 0 < (tick_size := number(tick)) < math.inf:
             raise BookcastError(f"the tick is a positive amount of the currency, not {tick!r}")
         jobs = {model.job: model for model in map(Exported, models)}
         if not jobs or len(jobs) < len(models):
@@ -59,9 +58,9 @@ class Live:
         inputs = [model.inputs for model in jobs.values()]
         if zone is None and any("time_of_day" in each.now_names + each.past_names for each in inputs):
             raise BookcastError("the model reads the time of day; give the venue's zone")
-        terms = Terms(deadline=deadline, maker_fee=maker_fee, taker_fee=taker_fee)
-        self._fees = terms.fees(float(tick))
-        self._price_scale = scale = TICK / float(tick)
+        terms = Terms(deadline=deadline, size=None, maker_fee=maker_fee, taker_fee=taker_fee)
+        self._fees = terms.fees(tick_size)
+        self._price_scale = scale = TICK / tick_size
         self._feed = feed = Feed.empty(max(DEPTH, jobs["fills"].target.level if "fills" in jobs else 0))
         self._fills = FillQuestions(jobs["fills"], feed) if "fills" in jobs else None
         self._moves = MoveQuestions(jobs["moves"], feed) if "moves" in jobs else None
@@ -199,7 +198,7 @@ class Live:
         if now is None or not fills.place(now, code, None, None):
             return None
         moves, quote = self._moves, Quote(*self._quote(code, units))
-        move = moves.sizes.expected(*moves.chances(self._market.time), self._deadline) if moves else 0.0
+        move = moves.rise(self._market.time, self._deadline) if moves else 0.0
         return self._costs.advise(code, self._run_deadline()[0], quote, self._fees, move)
 
     @cached_property

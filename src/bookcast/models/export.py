@@ -69,10 +69,9 @@ def _agrees(model: Model, file: Path) -> bool:
         array[:] = 0 if model.trees else scaler.shift.cpu().numpy()
         array += 0.1 * random.standard_normal(array.shape)
     times = [np.array(model.fitted.outcomes.knots)] if isinstance(model, FillModel) else []
+    now, past = model.tensors(batch)
     with torch.no_grad():
-        expected = (
-            Graph(model).eval().network(*(x.cpu() for x in model.tensors(batch)), *map(torch.tensor, times))
-        )
+        expected = model.network(now, past, *(torch.tensor(each, device=now.device) for each in times)).cpu()
     try:
         return np.allclose(Exported(file).runner(batch, *times)(), expected.ravel(), rtol=0, atol=TOLERANCE)
     except BookcastError:
@@ -118,7 +117,7 @@ def _trace(model: Model) -> Any:
     assert program is not None
     from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
-    ClearMetadataAndDocStringPass()(program.model)  # stack traces, with the paths of this machine
+    ClearMetadataAndDocStringPass()(program.model)  # stack traces, which hold the user's paths
     return program.model_proto
 
 
