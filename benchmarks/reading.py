@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from timing import Row, race, sample, show
+from benchmarks.timing import Row, race, sample, show
 
 import bookcast as bc
 from bookcast.features.inputs import Coverage, Inputs

@@ -11,6 +11,7 @@ from bookcast.datasets.cache import Arrays
 from bookcast.datasets.queries import Queries
 from bookcast.datasets.survey import Survey
 from bookcast.errors import BookcastError
+from bookcast.features.columns import unsquash
 from bookcast.features.orders import QUEUE
 from bookcast.features.state import DEPTH
 from bookcast.labels.fills import Sampling, sample_orders
@@ -22,6 +23,7 @@ from bookcast.settings import Settings
 from bookcast.units import SECOND, nanoseconds
 
 MOMENTS_PER_CLOCK_TIME = 2
+NEXT_CHANGES = 1, 2, 5  # the horizons that a move model also learns, whatever its own
 WITHIN = "1s", "10s", "60s"
 
 
@@ -87,7 +89,7 @@ class FillTarget(Orders):
             "duration": fills.duration / SECOND,
             "outcome": fills.outcome,
             "spread": np.float32((touch[SELL] - touch[BUY]) / day.tick),
-            "queue": np.expm1(queries.order[:, QUEUE]).round(3),
+            "queue": unsquash(queries.order[:, QUEUE]).round(2),
         }
 
     def _draws(self, day: Survey) -> dict[str, int]:
@@ -142,6 +144,7 @@ class MoveTarget(Settings):
             "end_row": end_row,
             "change": moves.change[known],
             "value": value[known],
+            "next": np.column_stack([_changes(day, count, row) for count in NEXT_CHANGES]),
             "span": (day.time[end_row] - day.time[row]) / (SECOND if day.zone else 1),
         }
 
@@ -153,7 +156,17 @@ class MoveTarget(Settings):
         if self.classes == "log-returns":
             low, high = np.quantile(values, [0.25, 0.75])
             return float(low), float(np.nextafter(high, np.inf))
-        return -_quartile_edge(-values), _quartile_edge(values)
+        return quartile_edges(values)
+
+
+def _changes(day: Day, count: int, rows: np.ndarray) -> np.ndarray:
+    """In ticks; zero for the last rows, which the day does not resolve."""
+    changes = price_moves(day, count, rows).change
+    return np.pad(changes.astype(np.float32), (0, len(rows) - len(changes)))
+
+
+def quartile_edges(changes: np.ndarray) -> tuple[float, float]:
+    return -_quartile_edge(-changes), _quartile_edge(changes)
 
 
 def _quartile_edge(changes: np.ndarray) -> float:

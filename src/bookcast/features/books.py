@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bookcast.compiled import kernel
+from bookcast.compiled import inlined
 from bookcast.features.columns import by_level, record, squash
 from bookcast.features.state import DEPTH, Record, level_price
 
@@ -12,7 +12,7 @@ VALUES = record(GROUPS)
 STATE = np.dtype([("origin", np.int64)], align=True)  # the day's first bid
 
 
-@kernel
+@inlined
 def read_raw(market: Record, out: Record) -> None:
     for side in range(2):
         for level in range(market.levels):
@@ -20,7 +20,7 @@ def read_raw(market: Record, out: Record) -> None:
             out.size[side, level] = market.size[side, level] / market.size_scale
 
 
-@kernel
+@inlined
 def read_ticks(state: Record, market: Record, out: Record) -> None:
     """Prices count from the origin, which keeps them exact; a window then recentres them on its last mid."""
     for side in range(2):

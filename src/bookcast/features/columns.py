@@ -7,6 +7,9 @@ import numpy as np
 
 from bookcast.compiled import kernel
 
+OCTAVE = 2**23  # what doubling a float32 adds to its bits
+ONE = 127 * OCTAVE  # the bits of 1.0
+
 
 class Group(NamedTuple):
     """One feature, or the same feature for each side, level or time scale."""
@@ -64,5 +67,14 @@ def by_level(name: str, depth: int, first: int = 1, **traits: bool | tuple[str, 
 
 @kernel
 def squash(value: float) -> float:
-    """sign(x) log(1 + |x|): tames the heavy tails of sizes, counts and distances."""
-    return np.copysign(np.log(np.float32(1.0 + abs(value))), np.float32(value))
+    """sign(x) log2(1 + |x|), linear between powers of two: tames heavy tails of sizes, counts and distances.
+
+    That is what the bits of a float say, so it is quicker than a logarithm, and the same on every machine.
+    """
+    bits = np.float32(1.0 + abs(value)).view(np.int32)
+    return np.copysign(np.float32(bits - ONE) * np.float32(1 / OCTAVE), np.float32(value))
+
+
+def unsquash(values: np.ndarray) -> np.ndarray:
+    octaves, rest = np.divmod(np.abs(values), 1)
+    return np.copysign(2**octaves * (1 + rest) - 1, values)

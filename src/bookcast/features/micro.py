@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bookcast.compiled import kernel
+from bookcast.compiled import inlined
 from bookcast.features.columns import Group, by_level, record, squash
 from bookcast.features.state import Record, imbalance, level_flow, mid
 from bookcast.labels.placement import direction
@@ -10,14 +10,16 @@ from bookcast.market.day import BUY, SELL, Kind
 from bookcast.units import nanoseconds
 
 LEVELS = 5
-SCALES = ("1ms", "30ms", "500ms", "5s", "30s", "300s")  # a decayed sum forgets by 1/e in this time
-SPANS = ("2", "6", "20", "100")  # the same, counted in changes of the mid
+SCALES = ("1ms", "30ms", "1s", "30s", "300s")  # a decayed sum forgets by 1/e in this time
+SPANS = ("2", "10", "100")  # the same, counted in changes of the mid
 RATES = tuple(1 / nanoseconds(scale) for scale in SCALES)
 KEEPS = tuple(float(np.exp(-1 / int(span))) for span in SPANS)
+FORGOTTEN = 20  # lifetimes, after which a float32 shows nothing of a sum
+YOUNGEST = 0.05  # the least share of a lifetime that a sum is taken to cover
 LONG_AGO = nanoseconds("1h")
 
 # What is summed with decay, for each side
-ADDS, CANCELS, DEEP_ADDS, DEEP_CANCELS, TRADES, HIDDEN, VOLUME, IMPROVEMENT, CHANGES, TRAVEL = range(10)
+ADDS, CANCELS, DEEP_ADDS, DEEP_CANCELS, TRADES, HIDDEN, VOLUME, IMPROVEMENT, TRAVEL = range(9)
 SUMS = TRAVEL + 1
 # What the time of the last one is kept for, for each side
 VISIBLE_TRADE, HIDDEN_TRADE, QUOTE = range(3)
@@ -36,7 +38,6 @@ GROUPS = (
     Group("step", sided=True, past=True),
     Group("flow", sided=True, past=True),
     Group("last_change", sided=True),
-    Group("trend", SPANS, sided=True),
     Group("mid_trend", SPANS, signed=True),
     Group("spread_trend", SPANS),
     Group("jump", SPANS),
@@ -54,14 +55,13 @@ GROUPS = (
     _decayed("trades", sided=True, messages=True),
     _decayed("hidden", sided=True, messages=True),
     _decayed("volume", sided=True, messages=True),
-    _decayed("improvement", sided=True),
     _decayed("drift", signed=True),
-    _decayed("changes"),
     _decayed("travel"),
 )
 VALUES = record(GROUPS)
 STATE = np.dtype(
     [
+        ("start", np.int64),  # of the first quoted moment
         ("time", np.int64),  # of the last event in view; the sums are decayed up to here
         ("pause", np.int64),  # between the last two times with an event in view
         ("last", np.int64, (2, QUOTE + 1)),
@@ -79,7 +79,7 @@ STATE = np.dtype(
 )
 
 
-@kernel
+@inlined
 def on_message(state: Record, market: Record, time: int, kind: int, side: int, price: int, size: int) -> None:
     """Messages beyond the levels in use are ignored, so that a deeper feed gives the same features."""
     if kind == Kind.EXECUTE:
@@ -98,7 +98,7 @@ def on_message(state: Record, market: Record, time: int, kind: int, side: int, p
             _add(state, time, side, DEEP_ADDS if kind == Kind.ADD else DEEP_CANCELS, 1.0)
 
 
-@kernel
+@inlined
 def on_moment(state: Record, market: Record, time: int, price: np.ndarray, size: np.ndarray) -> None:
     for side in (BUY, SELL):
         ticks = direction(side) * (price[side, 0] - market.price[side, 0]) / market.tick
@@ -110,7 +110,6 @@ def on_moment(state: Record, market: Record, time: int, price: np.ndarray, size:
             state.last[side, QUOTE] = time
             state.last_change[side] = ticks
             _add(state, time, side, IMPROVEMENT, ticks)
-            _add(state, time, side, CHANGES, 1.0)
             _add(state, time, side, TRAVEL, abs(ticks))
     move = (state.step[BUY] - state.step[SELL]) / 2
     for span in range(len(KEEPS)):
@@ -122,64 +121,70 @@ def on_moment(state: Record, market: Record, time: int, price: np.ndarray, size:
         state.net_trades[span] *= keep
 
 
-@kernel
-def read(state: Record, market: Record, now: int, out: Record) -> None:
-    out.spread = np.log((market.price[SELL, 0] - market.price[BUY, 0]) / market.tick)
+@inlined
+def read(state: Record, market: Record, now: int, values: np.ndarray) -> None:
+    _read_plain(state, market, now, values.view(VALUES)[0])
+    for slot in range(len(values)):  # in a pass of its own, which the compiler vectorises
+        values[slot] = squash(values[slot])
+
+
+@inlined
+def _read_plain(state: Record, market: Record, now: int, out: Record) -> None:
+    out.spread = (market.price[SELL, 0] - market.price[BUY, 0]) / market.tick
     for index in range(len(out.imbalance)):
         out.imbalance[index] = imbalance(market, 2 * index + 1)
-    out.idle = _log_age(now - state.time)
-    out.pause = _log_age(state.pause)
-    for side in (BUY, SELL):
+    out.idle = _age(now - state.time)
+    out.pause = _age(state.pause)
+    for side in range(2):
         _read_side(state, market, now, side, out)
     for span in range(len(KEEPS)):
         bid, ask = state.trend[BUY, span], state.trend[SELL, span]
-        out.trend[BUY, span], out.trend[SELL, span] = squash(bid), squash(ask)
-        out.mid_trend[span] = squash((bid - ask) / 2)
-        out.spread_trend[span] = squash(-bid - ask)
-        out.jump[span] = squash(state.jump[span])
-        out.net_flow[span] = squash(state.net_flow[span] / 100)
-        out.net_trades[span] = squash(state.net_trades[span])
+        out.mid_trend[span] = (bid - ask) / 2
+        out.spread_trend[span] = -bid - ask
+        out.jump[span] = state.jump[span]
+        out.net_flow[span] = state.net_flow[span] * 0.01
+        out.net_trades[span] = state.net_trades[span]
     for scale in range(len(RATES)):
-        _read_sums(state, scale, _kept(now - state.time, scale), out)
+        # A young sum has had little time to fill, and would make the busy open look quiet.
+        filled = max(1 - _kept(now - state.start, scale), YOUNGEST)
+        _read_sums(state, scale, _kept(now - state.time, scale) / filled, out)
 
 
-@kernel
+@inlined
 def _read_side(state: Record, market: Record, now: int, side: int, out: Record) -> None:
     sign = direction(side)
     for level in range(market.levels):
-        out.size[side, level] = squash(market.size[side, level] / market.size_scale)
+        out.size[side, level] = market.size[side, level] / market.size_scale
         if level:
             gap = sign * (market.price[side, level - 1] - market.price[side, level]) / market.tick
-            out.gap[side, level - 1] = squash(gap) if market.size[side, level] else 0.0
-    out.odd_lot[side] = (market.size[side, 0] / market.size_scale) % 100 != 0
-    out.step[side] = squash(state.step[side])
-    out.flow[side] = squash(state.flow[side])
-    out.last_change[side] = squash(state.last_change[side])
-    out.quote_age[side] = _log_age(now - state.last[side, QUOTE])
+            out.gap[side, level - 1] = gap if market.size[side, level] else 0.0
+    out.odd_lot[side] = market.size[side, 0] % np.int64(100 * market.size_scale) != 0
+    out.step[side] = state.step[side]
+    out.flow[side] = state.flow[side]
+    out.last_change[side] = state.last_change[side]
+    out.quote_age[side] = _age(now - state.last[side, QUOTE])
     for trade in (VISIBLE_TRADE, HIDDEN_TRADE):
-        out.trade_age[side, trade] = _log_age(now - state.last[side, trade])
+        out.trade_age[side, trade] = _age(now - state.last[side, trade])
         inside = sign * (state.trade_price[side, trade] - market.price[side, 0]) / market.tick
-        out.trade_distance[side, trade] = squash(inside) if state.last[side, trade] else 0.0
+        out.trade_distance[side, trade] = inside if state.last[side, trade] else 0.0
 
 
-@kernel
+@inlined
 def _read_sums(state: Record, scale: int, kept: float, out: Record) -> None:
     sums = state.sums
-    for side in (BUY, SELL):
-        out.adds[side, scale] = squash(kept * sums[scale, side, ADDS])
-        out.cancels[side, scale] = squash(kept * sums[scale, side, CANCELS])
-        out.deep_adds[side, scale] = squash(kept * sums[scale, side, DEEP_ADDS])
-        out.deep_cancels[side, scale] = squash(kept * sums[scale, side, DEEP_CANCELS])
-        out.trades[side, scale] = squash(kept * sums[scale, side, TRADES])
-        out.hidden[side, scale] = squash(kept * sums[scale, side, HIDDEN])
-        out.volume[side, scale] = squash(kept * sums[scale, side, VOLUME])
-        out.improvement[side, scale] = squash(kept * sums[scale, side, IMPROVEMENT])
-    out.drift[scale] = squash(kept * (sums[scale, BUY, IMPROVEMENT] - sums[scale, SELL, IMPROVEMENT]) / 2)
-    out.changes[scale] = squash(kept * (sums[scale, BUY, CHANGES] + sums[scale, SELL, CHANGES]))
-    out.travel[scale] = squash(kept * (sums[scale, BUY, TRAVEL] + sums[scale, SELL, TRAVEL]))
+    for side in range(2):
+        out.adds[side, scale] = kept * sums[scale, side, ADDS]
+        out.cancels[side, scale] = kept * sums[scale, side, CANCELS]
+        out.deep_adds[side, scale] = kept * sums[scale, side, DEEP_ADDS]
+        out.deep_cancels[side, scale] = kept * sums[scale, side, DEEP_CANCELS]
+        out.trades[side, scale] = kept * sums[scale, side, TRADES]
+        out.hidden[side, scale] = kept * sums[scale, side, HIDDEN]
+        out.volume[side, scale] = kept * sums[scale, side, VOLUME]
+    out.drift[scale] = kept * (sums[scale, BUY, IMPROVEMENT] - sums[scale, SELL, IMPROVEMENT]) / 2
+    out.travel[scale] = kept * (sums[scale, BUY, TRAVEL] + sums[scale, SELL, TRAVEL])
 
 
-@kernel
+@inlined
 def _trade(state: Record, time: int, trade: int, side: int, price: int, shares: float, weight: float) -> None:
     if state.last[side, trade] != time:  # a sweep counts once
         _add(state, time, side, TRADES if trade == VISIBLE_TRADE else HIDDEN, weight)
@@ -190,14 +195,14 @@ def _trade(state: Record, time: int, trade: int, side: int, price: int, shares: 
     state.trade_price[side, trade] = price
 
 
-@kernel
+@inlined
 def _add(state: Record, time: int, side: int, what: int, amount: float) -> None:
     _advance(state, time)
     for scale in range(len(RATES)):
         state.sums[scale, side, what] += amount
 
 
-@kernel
+@inlined
 def _advance(state: Record, time: int) -> None:
     if time > state.time:
         state.pause, state.time = time - state.time, time
@@ -209,11 +214,12 @@ def _advance(state: Record, time: int) -> None:
                     state.sums[scale, side, what] = kept * state.sums[scale, side, what] + 1e-30
 
 
-@kernel
+@inlined
 def _kept(elapsed: int, scale: int) -> float:
-    return np.exp(-min(elapsed * RATES[scale], 50.0)) if elapsed else 1.0
+    lifetimes = elapsed * RATES[scale]
+    return 1.0 if elapsed == 0 else np.exp(-lifetimes) if lifetimes < FORGOTTEN else 0.0
 
 
-@kernel
-def _log_age(elapsed: int) -> float:
-    return squash(min(elapsed, LONG_AGO) / 100_000)  # in units of 100 microseconds
+@inlined
+def _age(elapsed: int) -> float:
+    return min(elapsed, LONG_AGO) * 1e-5  # in units of 100 microseconds

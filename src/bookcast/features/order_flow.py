@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bookcast.compiled import kernel
+from bookcast.compiled import inlined
 from bookcast.features.columns import by_level, record
 from bookcast.features.state import DEPTH, Record, level_flow
 
@@ -12,7 +12,7 @@ VALUES = record(GROUPS)
 STATE = np.dtype([("flow", np.float64, (2, LEVELS))], align=True)
 
 
-@kernel
+@inlined
 def on_moment(state: Record, market: Record, restart: bool, price: np.ndarray, size: np.ndarray) -> None:
     for side in range(2):
         for level in range(market.levels):
@@ -20,7 +20,7 @@ def on_moment(state: Record, market: Record, restart: bool, price: np.ndarray, s
             state.flow[side, level] = earlier + level_flow(market, price, size, side, level)
 
 
-@kernel
+@inlined
 def read(state: Record, market: Record, out: Record) -> None:
     for side in range(2):
         for level in range(market.levels):

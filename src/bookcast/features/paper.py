@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bookcast.compiled import kernel
+from bookcast.compiled import inlined
 from bookcast.features.columns import Group, by_level, record
 from bookcast.features.state import Record, imbalance, level_price, mid
 from bookcast.market.day import BUY, SELL
@@ -26,7 +26,7 @@ STATE = np.dtype(
 )
 
 
-@kernel
+@inlined
 def on_trade(state: Record, market: Record) -> None:
     """Called once the market holds the book after the trade."""
     if state.mid > 0 and mid(market) > 0:
@@ -37,7 +37,7 @@ def on_trade(state: Record, market: Record) -> None:
     state.mid = mid(market)
 
 
-@kernel
+@inlined
 def read(state: Record, market: Record, now: int, out: Record) -> None:
     spread = market.price[SELL, 0] - market.price[BUY, 0]
     out.time_of_day = (now - market.midnight) / (3600 * SECOND)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bookcast.compiled import kernel
+from bookcast.compiled import inlined
 from bookcast.labels.placement import direction
 from bookcast.market.day import BUY, SELL
 
@@ -27,7 +27,7 @@ MARKET = np.dtype(
 )
 
 
-@kernel
+@inlined
 def remember(market: Record, price: np.ndarray, size: np.ndarray) -> None:
     market.moments += 1
     for side in range(2):
@@ -36,12 +36,12 @@ def remember(market: Record, price: np.ndarray, size: np.ndarray) -> None:
             market.size[side, level] = size[side, level]
 
 
-@kernel
+@inlined
 def mid(market: Record) -> float:
     return (market.price[BUY, 0] + market.price[SELL, 0]) / 2
 
 
-@kernel
+@inlined
 def imbalance(market: Record, levels: int) -> float:
     bids = asks = 0
     for level in range(min(levels, market.levels)):
@@ -50,7 +50,7 @@ def imbalance(market: Record, levels: int) -> float:
     return (bids - asks) / (bids + asks)
 
 
-@kernel
+@inlined
 def level_price(market: Record, side: int, level: int) -> int:
     """An empty level takes the price of the last occupied one."""
     while market.size[side, level] == 0 and level > 0:
@@ -58,7 +58,7 @@ def level_price(market: Record, side: int, level: int) -> int:
     return market.price[side, level]
 
 
-@kernel
+@inlined
 def level_flow(market: Record, price: np.ndarray, size: np.ndarray, side: int, level: int) -> float:
     """Shares that joined a level since the remembered book: the order flow of Kolm, Turiel and Westray."""
     before, after = market.size[side, level], size[side, level]

@@ -47,7 +47,7 @@ def on_message(state: Record, time: int, kind: int, side: int, price: int, size:
 def on_moment(state: Record, time: int, price: np.ndarray, size: np.ndarray) -> None:
     """Take in the book, (side, level), of a quoted moment whose messages have been seen."""
     if state.market.moments == 0:
-        state.books.origin = price[BUY, 0]
+        state.books.origin, state.micro.start = price[BUY, 0], time
     elif state.code == Code.MICRO:
         micro.on_moment(state.micro, state.market, time, price, size)
     elif state.code == Code.ORDER_FLOW:
@@ -63,7 +63,7 @@ def on_moment(state: Record, time: int, price: np.ndarray, size: np.ndarray) -> 
 def read(state: Record, now: int, values: np.ndarray) -> None:
     """Write the set's values, as they stand at `now`, into a float32 row of its full width."""
     if state.code == Code.MICRO:
-        micro.read(state.micro, state.market, now, values.view(micro.VALUES)[0])
+        micro.read(state.micro, state.market, now, values)
     elif state.code == Code.PAPER:
         paper.read(state.paper, state.market, now, values.view(paper.VALUES)[0])
     elif state.code == Code.ORDER_FLOW:

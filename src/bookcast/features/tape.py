@@ -78,4 +78,4 @@ def _play(
             row += 1
         stream.read(state, times[index], values)
         for column in range(len(slots)):
-            out[index, column] = values[slots[column]]
+            out[index, column] = values[np.uint64(slots[column])]  # unsigned: no test for a negative index

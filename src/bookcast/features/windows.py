@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bookcast.compiled import kernel
+from bookcast.compiled import inlined, kernel
 from bookcast.features.inputs import Inputs, Layout, View
 
 ASK_PRICE, BID_PRICE = 0, 2  # the touch, among a book's forty columns
@@ -72,7 +72,7 @@ def gather(
                     _copy(current, instant, last_view, side, np.float32(mid), out, step)
 
 
-@kernel
+@inlined
 def _copy(stored: np.ndarray, row: int, view: View, side: int, mid: float, out: np.ndarray, to: int) -> None:
     sources, signs, centred = view
     for column in range(len(centred)):

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bookcast.compiled import kernel
+from bookcast.compiled import inlined, kernel
 from bookcast.labels.instants import Instants
 from bookcast.labels.lifetimes import add_rows, expire, interrupted, last_row_by, messages_in
 from bookcast.labels.orders import Fills, Orders, Outcome, Reason
 from bookcast.labels.placement import direction, probe_price
-from bookcast.labels.reach import ANY_AGE, first_reaching, index_reaches, inlined
+from bookcast.labels.reach import ANY_AGE, first_reaching, index_reaches
 from bookcast.market.day import BUY, SELL, Book, Day, Kind
 
 NEVER = ANY_AGE

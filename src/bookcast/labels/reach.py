@@ -4,17 +4,10 @@ A trade reaches into one side of the book as far as some place in price-time pri
 probe that stands before that place. Prices here are signed, so that higher is better on both sides.
 """
 
-from typing import Any
 
-import numba
 import numpy as np
 
-from bookcast.compiled import kernel
-
-# For steps that only kernels call: a real call would copy every array of its arguments' tuples.
-inlined: Any = numba.njit(  # type: ignore[call-overload]
-    error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
-)
+from bookcast.compiled import inlined, kernel
 
 ANY_AGE = np.iinfo(np.int64).max  # as `added`: the back of the queue, so all orders at the price are reached
 REACH = np.dtype(

@@ -8,9 +8,9 @@ that wanders unseen. Prices are in ticks, sizes in shares and times in seconds.
 from math import exp, log, tanh
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from bookcast.compiled import inlined, kernel
 from bookcast.market.day import BUY, SELL, Kind, Messages
 from bookcast.market.engine import Engine, apply, level_at, level_count, new_engine, slot_in_queue
 from bookcast.market.orders import find
@@ -24,9 +24,6 @@ QUOTES = 2  # the third stream, after the market orders against `BUY` and agains
 MEMORIES = 1e-5, 3e-4, 2e-2, 1.0, 100.0  # how long each part of a stream's excitement lasts
 REVERSION = 2e-6  # of the fair value to the opening price, per event: keeps the longest day's price sane
 OPENING = 0.12  # the share of a day's rows over which its wide opening spread fades
-
-# A call would copy all of `Floor` and `Market`, which takes longer than most of these functions do.
-inlined = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, forceinline=True)  # type: ignore[call-overload]
 
 Offspring = tuple[float, float, float, float, float]  # the events that one event causes, by `MEMORIES`
 
@@ -101,7 +98,7 @@ def trade_day(market: Market, rows: int, random: np.random.Generator) -> tuple[M
     return floor.messages, floor.wait
 
 
-@inlined
+@kernel
 def _run(floor: Floor, market: Market, opening_price: int, random: np.random.Generator) -> None:
     state = floor.state[0]
     state.value = opening_price

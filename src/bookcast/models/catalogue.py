@@ -49,19 +49,20 @@ class Entry(NamedTuple):
         return {each.name: each.default for each in parameters if type(each.default) in OPTION_TYPES}
 
 
-SNAPSHOT = {"widths": (64,), "dropout": 0.2}
-LINEAR = {"learning_rate": 1e-3}
-SEQUENCE = {"window": 50, "snapshot": True, "head": "monotone", "dropout": 0.2}
+SNAPSHOT = {"widths": (64, 64), "dropout": 0.2}  # the network on the current features
+NOISY = {"noise": 0.8}
+CLASSIC = {"augment": False}  # fitted as published
+SEQUENCE = NOISY | {"window": 50, "snapshot": True, "head": "monotone", "dropout": 0.2}
 BOOK = {"features": "book", "window": 10, "head": "monotone"}
 BLIND = {"features": "micro", "window": 1, "only": (), "for_orders": False, "method": "none"}
 ONE_COLUMN = {"window": 1, "scaling": "standard", "steps": 2000, "patience": 5}
 
 CATALOGUE = {
     "marginal": Entry(fixed=BLIND | {"head": "hazard"}, job="fills"),
-    "cox": Entry(Flat, LINEAR, {"head": "cox"}, "fills"),
-    "weibull": Entry(Flat, LINEAR, {"head": "weibull"}, "fills"),
-    "deepsurv": Entry(MLP, SNAPSHOT, {"head": "cox"}, "fills"),
-    "deephit": Entry(MLP, SNAPSHOT, {"head": "deephit"}, "fills"),
+    "cox": Entry(Flat, CLASSIC, {"head": "cox"}, "fills"),
+    "weibull": Entry(Flat, CLASSIC, {"head": "weibull"}, "fills"),
+    "deepsurv": Entry(MLP, SNAPSHOT | CLASSIC, {"head": "cox"}, "fills"),
+    "deephit": Entry(MLP, SNAPSHOT | CLASSIC, {"head": "deephit"}, "fills"),
     "random": Entry(fixed=BLIND | {"guess": "random"}, job="moves"),
     "naive": Entry(fixed=BLIND | {"guess": "likeliest"}, job="moves"),
     "imbalance": Entry(fixed=ONE_COLUMN | {"features": "micro", "only": ("imbalance_1",)}, job="moves"),
@@ -70,9 +71,9 @@ CATALOGUE = {
         | {"features": "raw-book", "only": ("ask_price_1", "bid_price_1"), "method": "trees"},
         job="moves",
     ),
-    "logistic": Entry(Flat, LINEAR, job="moves"),
+    "logistic": Entry(Flat, NOISY, job="moves"),
     "trees": Entry(fixed={"window": 1, "method": "trees", "head": "hazard"}),
-    "mlp": Entry(MLP, SNAPSHOT),
+    "mlp": Entry(MLP, SNAPSHOT | NOISY),
     "cnn": Entry(CNN, SEQUENCE),
     "lstm": Entry(LSTM, SEQUENCE),
     "attention-lstm": Entry(AttentionLSTM, SEQUENCE),
@@ -95,12 +96,13 @@ PAPER_TARGETS: dict[Job, Values] = {
     },
     "moves": {"every_row": True, "classes": "log-returns"},
 }
+PLAIN = {"snapshot": False, "noise": 0.0, "augment": False}
 PAPER_MODELS: dict[Job, Values] = {
-    "fills": {"features": "paper", "window_in": "trades", "snapshot": False, "head": "monotone"},
-    "moves": {
+    "fills": PLAIN | {"features": "paper", "window_in": "trades", "head": "monotone"},
+    "moves": PLAIN
+    | {
         "features": "raw-book",
         "window": 10,
-        "snapshot": False,
         "scaling": "min-max",
         "guess": "likeliest",
         "dropout": 0.0,

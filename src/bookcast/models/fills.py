@@ -24,7 +24,7 @@ from bookcast.models.catalogue import HEADS
 from bookcast.models.model import LABEL_SAMPLES, Model
 from bookcast.models.moves import MoveModel
 from bookcast.models.predictions import Forecast
-from bookcast.models.training import Report, Round
+from bookcast.models.training import Draw, Report, Round
 from bookcast.networks.heads.survival import TimeAxis
 from bookcast.units import SECOND, seconds
 
@@ -175,6 +175,23 @@ class FillModel(Model):
         if not self.recipe.target.tracked:
             self.costs = fit_costs(train, self.recipe.target, partial(self._fill_chances, train))
         return history
+
+    def _augmented(self, train: Samples) -> tuple[Draw | None, None]:
+        """Thousands of probes wait for the same late trade, and a network would learn each such trade by heart.
+
+        So waits are censored at random. That is independent of the fills, and leaves the hazards unbiased.
+        """
+        if self.recipe.target.tracked or self.recipe.target.per_day:
+            return None, None
+        duration, cause = self._durations(train, train.choose(LABEL_SAMPLES))
+        quick = float(np.quantile(duration[cause == Outcome.FILLED], 0.25))
+
+        def draw(random: np.random.Generator, count: int, strength: float) -> tuple[Tensor, ...]:
+            now, past, duration, cause = self._draw(train, random, count)
+            patience = self._tensor(random.pareto(1, count) * quick / max(strength, 1e-9))
+            return now, past, torch.minimum(duration, patience), cause * (duration <= patience)
+
+        return draw, None
 
     @torch.no_grad()
     def _fill_chances(self, samples: Samples, numbers: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ from bookcast.market.days import Days
 from bookcast.market.read import read
 from bookcast.models import catalogue, trees
 from bookcast.models.recipe import resolve
-from bookcast.models.training import Report, Round, Trainer, choose_device
+from bookcast.models.training import Draw, Report, Round, Trainer, choose_device
 from bookcast.networks.encoders.flat import Flat
 from bookcast.networks.encoders.mlp import MLP
 from bookcast.networks.heads.cox import CoxHead
@@ -216,11 +216,17 @@ class Model:
         return self._grow_trees(train, valid, report) if method == "trees" else []
 
     def trainer(self, train: Samples) -> Trainer:
-        return Trainer(
-            self.network, self.recipe.training, partial(self._draw, train), batch_size(train.inputs)
-        )
+        draw, lesson = self._augmented(train) if self.recipe.training.augment else (None, None)
+        draw = draw or partial(self._draw, train)
+        return Trainer(self.network, self.recipe.training, draw, batch_size(train.inputs), lesson)
 
-    def _draw(self, train: Samples, random: np.random.Generator, count: int) -> tuple[Tensor, ...]:
+    def _augmented(self, train: Samples) -> tuple[Draw | None, nn.Module | None]:
+        """How to draw more varied samples than the data has, and a further loss to learn from."""
+        raise NotImplementedError
+
+    def _draw(
+        self, train: Samples, random: np.random.Generator, count: int, _: float = 0
+    ) -> tuple[Tensor, ...]:
         numbers = random.integers(len(train), size=count)
         return *self.tensors(train.inputs_of(numbers)), *self._labels(train, numbers)
 

@@ -11,13 +11,15 @@ import torch
 from torch import Tensor, nn
 
 from bookcast.datasets.samples import Samples
+from bookcast.datasets.targets import quartile_edges
 from bookcast.decisions.costs import MoveSizes
 from bookcast.errors import BookcastError
 from bookcast.models import trees
 from bookcast.models.model import LABEL_SAMPLES, Model
 from bookcast.models.predictions import Forecast
-from bookcast.models.training import Report, Round
-from bookcast.networks.heads.classes import CLASSES, ClassHead
+from bookcast.models.training import Draw, Report, Round
+from bookcast.networks.encoders.flat import Flat
+from bookcast.networks.heads.classes import CLASSES, UNLABELLED, ClassHead, OtherHorizons
 
 PROBABILITIES = "p_down", "p_flat", "p_up"
 SAG_SAMPLES = 500_000  # scikit-learn holds its samples in memory
@@ -98,6 +100,27 @@ class MoveModel(Model):
     def _labels(self, samples: Samples, numbers: np.ndarray) -> tuple[Tensor, ...]:
         return (self._tensor(_classify(samples.column("value", numbers), self.fitted.outcomes.edges)),)
 
+    def _augmented(self, train: Samples) -> tuple[Draw, nn.Module | None]:
+        """A mirrored market moves the other way, and the next few changes are a far clearer signal than many."""
+        network, lesson = self.network, None
+        edges = [quartile_edges(each) for each in train.column("next", train.choose(LABEL_SAMPLES)).T]
+        if self.encoder is not Flat and not isinstance(network.head.offsets, nn.Identity):
+            lesson = OtherHorizons(network.head.offsets.weight.shape[1], len(edges)).to(
+                network.head.marginal.device
+            )
+
+        def draw(random: np.random.Generator, count: int, strength: float) -> tuple[Tensor, ...]:
+            numbers = random.integers(len(train), size=count)
+            mirrored = (random.random(count) < strength / 2) & train.inputs.feature_set.mirrored
+            sign = np.where(mirrored, -1, 1)
+            labels = [_classify(sign * train.column("value", numbers), self.fitted.outcomes.edges)]
+            if lesson:
+                classes = _classify(sign[:, None] * train.column("next", numbers), np.transpose(edges))
+                labels.append(np.where(random.random((count, 1)) < strength, classes, UNLABELLED))
+            return *self.tensors(train.inputs_of(numbers, mirrored)), *map(self._tensor, labels)
+
+        return draw, lesson
+
     def _tree_objective(self, labels: tuple[Tensor, ...]) -> tuple[trees.Objective, Tensor]:
         return trees.softmax(labels[0].numpy(), self.network.head.marginal.numpy()), torch.eye(CLASSES)
 
@@ -132,5 +155,5 @@ def horizon_value(horizon: str) -> int | str:
     return int(horizon) if horizon.isdigit() else horizon
 
 
-def _classify(values: np.ndarray, edges: tuple[float, float]) -> np.ndarray:
+def _classify(values: np.ndarray, edges: tuple[float, float] | np.ndarray) -> np.ndarray:
     return (values > edges[0]).astype(np.int64) + (values >= edges[1])

@@ -56,6 +56,8 @@ def resolve(job: Job, name: str, preset: str, own: Values, shared: Values) -> Re
     values = {"for_orders": job == "fills", **entry.defaults, **_preset(job, name, preset)}
     if name in catalogue.BUILT_IN and values.get("window", 1) == 1:  # a model of the current book alone
         shared = {key: value for key, value in shared.items() if key != "window"}
+    if {**shared, **own}.get("features", "micro") != "micro":
+        values["noise"] = 0.0  # it would drown the small differences between prices
     values |= {**shared, **own, **entry.fixed}
     groups = [
         group(**{key: values[key] for key in group.names() if key in values}) for group in _groups(job, entry)

@@ -1,4 +1,8 @@
-"""The training loop: AdamW on random batches, an average of the weights, and early stopping."""
+"""The training loop: AdamW on random batches, an average of the weights, and early stopping.
+
+Noise and augmentation fade as training goes on. Little data stops early, while they are strong; much data
+trains on until they are gone.
+"""
 
 import copy
 import json
@@ -24,6 +28,8 @@ SHORTEST_ROUND = 100  # steps between validations
 ROUND_GROWTH = 0.15  # a round is this share of the steps so far, so validation costs ever less
 LONGEST_ROUND = 4_000
 AVERAGE_EVERY = 5  # steps
+NOISE_RING = 1_000_003  # numbers
+FADING = 3_000  # steps in which noise and augmentation fall to 1/e
 
 
 class Training(Settings):
@@ -33,6 +39,8 @@ class Training(Settings):
     batch: int = Field(256, ge=2, le=65_536)
     learning_rate: float = Field(1e-3, gt=0)
     weight_decay: float = Field(0.1, ge=0)
+    noise: float = Field(0.0, ge=0)  # added to each scaled input, at first
+    augment: bool = True  # fills: waits cut short at random; moves: mirrored markets and shorter horizons
     average: int = Field(200, ge=0)  # steps that the average of the weights remembers at least; 0 for none
     patience: int = Field(5, ge=0)  # rounds without a better validation loss; 0 keeps the last weights
     max_samples: int = Field(4_000_000, ge=0)  # in each part of the split; 0 for all
@@ -45,21 +53,29 @@ class Round(NamedTuple):
     validation_loss: float
 
 
-Draw = Callable[[np.random.Generator, int], tuple[Tensor, ...]]  # `now`, `past` and the labels of n samples
+# `now`, `past` and the labels of so many random samples, augmented with a strength from 0 to 1
+Draw = Callable[[np.random.Generator, int, float], tuple[Tensor, ...]]
 Report = Callable[[float], None]  # the share of the steps that is done
 
 
 class Trainer:
     """Each round seeds itself, so that training continued from a checkpoint ends with the same weights."""
 
-    def __init__(self, network: Network, training: Training, draw: Draw, block: int) -> None:
-        """`block` is about how many samples to draw at once."""
+    def __init__(
+        self, network: Network, training: Training, draw: Draw, block: int, lesson: nn.Module | None = None
+    ) -> None:
+        """`block` is about how many samples to draw at once.
+
+        A `lesson` adds a loss of the latent and the last of the labels, and is discarded after training.
+        """
         self.training, self.draw, self.block = training, draw, max(block // training.batch, 1)
-        self.network = network
+        self.network, self.lesson = network, lesson
+        self.noise = torch.zeros(0)
         self.average = copy.deepcopy(network) if training.average else network
         self.best = copy.deepcopy(network)
+        weights = [*network.parameters(), *(lesson.parameters() if lesson else ())]
         self.optimiser = torch.optim.AdamW(
-            network.parameters(), training.learning_rate, weight_decay=training.weight_decay, fused=True
+            weights, training.learning_rate, weight_decay=training.weight_decay, fused=True
         )
         self.history: list[Round] = []
 
@@ -89,10 +105,12 @@ class Trainer:
         weights, averaged = list(network.parameters()), list(self.average.parameters())
         random = np.random.default_rng([self.training.seed, start])
         torch.manual_seed(random.integers(2**63))
-        for step, (now, past, *labels) in enumerate(self._batches(random, stop - start), start + 1):
-            loss = network.head.loss(network.encode(now, past), *labels)
+        for step, (now, past, *labels) in enumerate(self._batches(random, start, stop), start + 1):
+            latent = network.encode(now, past)
+            extra = self.lesson(latent, labels.pop()) if self.lesson else None
+            loss = network.head.loss(latent, *labels)
             self.optimiser.zero_grad()
-            loss.backward()
+            (loss if extra is None else loss + extra).backward()
             self.optimiser.step()
             losses.append(loss.detach())
             if self.training.average and (step % AVERAGE_EVERY == 0 or step == stop):
@@ -101,12 +119,24 @@ class Trainer:
             kept.copy_(buffer)  # such as a batch norm's statistics
         return float(torch.stack(losses).mean())
 
-    def _batches(self, random: np.random.Generator, count: int) -> Iterator[tuple[Tensor, ...]]:
+    def _batches(self, random: np.random.Generator, start: int, stop: int) -> Iterator[tuple[Tensor, ...]]:
         """Drawing and scaling many batches at once spreads the cost of the calls."""
         size = self.training.batch
-        for done in range(0, count, self.block):
-            now, past, *labels = self.draw(random, min(self.block, count - done) * size)
-            yield from zip(*(x.split(size) for x in (*self.network.scaled(now, past), *labels)), strict=True)
+        for step in range(start, stop, self.block):
+            strength = math.exp(-step / FADING)
+            now, past, *labels = self.draw(random, min(self.block, stop - step) * size, strength)
+            inputs = self.network.scaled(now, past)
+            if self.training.noise:
+                for x in inputs:
+                    x.add_(self._noise_like(x, random), alpha=self.training.noise * strength)
+            yield from zip(*(x.split(size) for x in (*inputs, *labels)), strict=True)
+
+    def _noise_like(self, x: Tensor, random: np.random.Generator) -> Tensor:
+        """Fresh normal numbers would cost a quarter of a step, so they are cut from a ring at a random place."""
+        if len(self.noise) < x.numel() + NOISE_RING:
+            ring = torch.randn(NOISE_RING, generator=torch.Generator().manual_seed(self.training.seed))
+            self.noise = ring.repeat(x.numel() // NOISE_RING + 2).to(x.device)
+        return self.noise[random.integers(NOISE_RING) :][: x.numel()].view_as(x)
 
     def _stale_rounds(self) -> int:
         return len(self.history) - 1 - int(np.argmin([each.validation_loss for each in self.history]))
@@ -117,7 +147,7 @@ class Trainer:
         )
 
     def _networks(self) -> nn.Module:
-        return nn.ModuleDict({"network": self.network, "average": self.average, "best": self.best})
+        return nn.ModuleList(filter(None, (self.network, self.average, self.best, self.lesson)))
 
     def _save(self, path: Path) -> None:
         tensors = dict(self._networks().state_dict())

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from bookcast.networks.heads.offsets import Offsets
 
 CLASSES = 3
+UNLABELLED = -1
 
 
 class ClassHead(nn.Module):
@@ -36,5 +37,16 @@ class ClassHead(nn.Module):
     def loss(self, latent: Tensor, label: Tensor) -> Tensor:
         return F.cross_entropy(self.logits(latent), label)
 
-    def finish(self, latent: Tensor, label: Tensor) -> None:
-        """The loss leaves nothing to fit."""
+
+class OtherHorizons(nn.Module):
+    """The loss of classes at further horizons, (batch, horizons), from the same latent."""
+
+    def __init__(self, width: int, horizons: int) -> None:
+        super().__init__()
+        self.offsets = Offsets(width, horizons * CLASSES)
+
+    def forward(self, latent: Tensor, labels: Tensor) -> Tensor:
+        logits = self.offsets(latent).view(-1, CLASSES)
+        return F.cross_entropy(logits, labels.flatten(), ignore_index=UNLABELLED, reduction="sum") / len(
+            latent
+        )
