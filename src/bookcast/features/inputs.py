@@ -75,7 +75,8 @@ class Inputs(Settings):
     """A model takes two arrays: `now`, (orders, columns), and `past`, (orders, window, columns).
 
     With a window of one, everything is in `now`. With a longer one, everything is in `past`, unless
-    `snapshot` is set: then `now` has every column and `past` only those that describe a single step.
+    `snapshot` is set: then `now` has every column and `past` only those that describe a single step,
+    which in most sets is all of them.
     An order's own columns always close `now`.
     """
 
@@ -179,7 +180,7 @@ def _columns(inputs: Inputs) -> _Columns:
     if inputs.window == 1:
         return _Columns(kept, kept, [])
     if inputs.snapshot:
-        return _Columns(kept, kept, [column for column in kept if column.past])
+        return _Columns(kept, kept, [column for column in kept if column.past] or kept)
     return _Columns(kept, [], kept)
 
 
