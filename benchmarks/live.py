@@ -15,6 +15,7 @@ from bookcast.market.day import Book, Messages
 
 MOMENTS = 10_000
 REPEATS = 200
+TOLERANCES = {"p_fill_10s": 1e-5, "post_cost": 1e-3}  # a cost is a probability times tens of ticks
 PERCENTILES = {"median": 50, "99th percentile": 99}
 
 
@@ -64,7 +65,7 @@ def model_rows(model, day, file):
     ):
         times, answers = live_times(live, messages, ours)
         expected = theirs(start).filter(side="buy")[column]
-        np.testing.assert_allclose(list(map(value, answers)), expected, rtol=1e-5, atol=1e-5)
+        np.testing.assert_allclose(list(map(value, answers)), expected, rtol=0, atol=TOLERANCES[column])
         batch = batch_times(theirs, one_window(day, model.recipe.inputs.window))
         for name, percentile in PERCENTILES.items():
             yield Row(
@@ -73,7 +74,7 @@ def model_rows(model, day, file):
                 np.percentile(times, percentile),
                 np.percentile(batch, percentile),
                 target=5,
-                agreement=f"`{column}` at {MOMENTS:,} moments of GOOG, within 1e-5",
+                agreement=f"`{column}` at {MOMENTS:,} moments of GOOG, within {TOLERANCES[column]:g}",
             )
 
 
