@@ -27,7 +27,7 @@ def busy(tmp_path_factory):
 
 @pytest.mark.parametrize("name", sorted(file.name for file in EXAMPLES.glob("fills-*.toml")))
 def test_the_fill_papers_tables(name, busy, tmp_path):
-    run = bc.run(EXAMPLES / name, data=busy, out=tmp_path, per_day=24, **CUT)
+    run = bc.run(EXAMPLES / name, data=busy, out=tmp_path, **CUT)
     for table in "rcll-clock", "improvement-clock":
         found = pl.read_csv(tmp_path / f"tables/{table}.csv")
         assert found["model"].to_list() == labels(name) and found["SIMSMALL"].is_finite().all()

@@ -9,6 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
+import polars as pl
 import psutil
 import pytest
 
@@ -99,24 +100,35 @@ def test_a_run_killed_as_it_writes_ends_with_the_same_scores(local, tmp_path):
     assert not list(tmp_path.rglob(".partial-*"))
 
 
-@pytest.mark.parametrize("stop", ["kill", "ctrl-c"])
-def test_a_run_stopped_in_training_leaves_no_workers_and_resumes(stop, local, tmp_path):
-    with python("-m", "bookcast", "run", local / "study.toml", "--out", tmp_path, "--workers", 2) as process:
-        job = wait_for(lambda: training(tmp_path) or process.poll() is not None)
+@contextmanager
+def in_training(study, folder, *flags):
+    """A run on two workers, and the folder of a job that has begun. No worker may outlive the run."""
+    with python("-m", "bookcast", "run", study, "--out", folder, "--workers", 2, *flags) as process:
+        job = wait_for(lambda: training(folder) or process.poll() is not None)
+        assert process.poll() is None, process.stderr.read()
         children = psutil.Process(process.pid).children(recursive=True)
+        yield process, job
+        assert len(children) >= 2 and wait_for(lambda: not any(map(running, children)), patience=20)
+
+
+def test_a_run_killed_in_training_leaves_no_workers_and_resumes(local, tmp_path):
+    with in_training(local / "study.toml", tmp_path) as (process, job):
         os.killpg(process.pid, signal.SIGSTOP)
         with pytest.raises(bc.BookcastError, match="still running"):
             bc.run(local / "study.toml", out=tmp_path, workers=1)
-        os.kill(process.pid, signal.SIGKILL) if stop == "kill" else os.killpg(process.pid, signal.SIGINT)
+        assert not (job / "record.json").exists()
+        process.kill()
         os.killpg(process.pid, signal.SIGCONT)
-        assert process.wait() == (-signal.SIGKILL if stop == "kill" else 130)
-        assert len(children) >= 2 and wait_for(lambda: not any(map(running, children)), patience=20)
-        if stop == "ctrl-c":
-            said = process.stderr.read()
-            assert "Traceback" not in said and "Warning" not in said
-    assert (job / "checkpoint.safetensors").exists() and not (job / "record.json").exists()
     bc.run(local / "study.toml", out=tmp_path, workers=1)
     assert_same_scores(tmp_path, local)
+
+
+def test_ctrl_c_stops_jobs_that_would_take_days(local, tmp_path):
+    with in_training(local / "study.toml", tmp_path, "--steps", 10**9) as (process, job):
+        os.killpg(process.pid, signal.SIGINT)
+        said = process.communicate(timeout=20)[1]
+    assert process.returncode == 130 and "Traceback" not in said and "Warning" not in said
+    assert (job / "checkpoint.safetensors").exists()
 
 
 def test_jobs_that_fail_or_crash_are_reported_and_the_rest_finish(store, tmp_path):
@@ -125,10 +137,7 @@ def test_jobs_that_fail_or_crash_are_reported_and_the_rest_finish(store, tmp_pat
     assert process.returncode == 1 and "2 of 4 jobs failed" in said
     assert "raising failed: KeyError: 'a slip'" in said and "crashing failed: its process died" in said
     assert "in raising" in (tmp_path / "jobs/raising/error.txt").read_text()
-    assert [line.split(",")[0] for line in (tmp_path / "scores.csv").read_text().split()[1:]] == [
-        "naive",
-        "Sound",
-    ]
+    assert pl.read_csv(tmp_path / "scores.csv")["model"].to_list() == ["naive", "Sound"]
     assert "The job crashing failed" in (tmp_path / "report.html").read_text("utf-8")
     assert list(tmp_path.glob("figures/*.pdf"))
 

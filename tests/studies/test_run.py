@@ -179,6 +179,7 @@ def test_flags_reach_the_models_that_they_suit(store, cli, tmp_path):
         settings = bc.load(tmp_path / "models" / name).recipe.settings()
         found = [settings[key] for key in ("features", "window", "window_in", "head")]
         assert found == ["order-flow", window, "trades", "monotone"]
+    assert "own_flow_1" in bc.load(tmp_path / "models/cnn").recipe.inputs.past_names
 
 
 def test_a_network_of_ones_own_and_an_edit_to_it(store, tmp_path):

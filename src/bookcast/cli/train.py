@@ -171,8 +171,8 @@ def demo(out: OutFolder = Path("runs/demo"), workers: Workers = None) -> None:
     from bookcast.market.simulator import simulate
     from bookcast.studies.run import train_fills, train_moves
 
-    ingest(simulate(days=5, events=40_000, market="large-tick"), out / "data")
-    settings = given(steps=1_500, workers=workers)
+    ingest(simulate(days=5, events=20_000, market="large-tick"), out / "data")
+    settings = given(steps=1_000, workers=workers)
     echo("When will an order fill? (simulated data)")
     echo(train_fills(out / "data", out / "fills", **settings))
     echo("\nWhere does the mid price go next? (simulated data)")

@@ -45,8 +45,8 @@ def survey_parts(parts: Sequence[Source]) -> list[Survey]:
 def prepare_parts(needs: Sequence[Need]) -> None:
     """Fill the cache for stretches of one day."""
     read = cache(needs[0].source.read)
-    for source, *wanted in needs:
-        prepare(replace(source, read=read), *wanted)
+    for source, target, inputs, thinning in needs:
+        prepare(replace(source, read=read), target, inputs, thinning)
 
 
 def fill_counts(source: Source, target: FillTarget, thinning: int) -> np.ndarray:

@@ -37,7 +37,7 @@ def prepare(source: Source, target: Target, inputs: Inputs, thinning: int) -> Da
         lambda: target.label(day(), thinning, depth),
     )
     row, time = labels["known_row"], labels["known_time"]
-    instants = hashlib.sha256(row).hexdigest(), hashlib.sha256(time).hexdigest()
+    instants = hashlib.sha256(row.data).hexdigest(), hashlib.sha256(time.data).hexdigest()
     current = cached(
         ("current", data, stream, layout.current.tolist(), instants),
         lambda: {"values": Tape(day(), inputs).read(row, time, layout.current)},

@@ -74,14 +74,14 @@ class Study(Settings):
             raise BookcastError(f'job must be "fills" or "moves", not {job!r}')
         # None leaves the default, but it is also a fill horizon.
         given = _given(settings) | {name: settings[name] for name in {"horizon"} & settings.keys()}
-        defaults = {
+        defaults: dict[str, Any] = {
             "rope": ROPES[job],
             "per_symbol": job == "fills" and given.get("preset") == "paper" and "test_symbols" not in given,
             "skip_unsuited": not given.get("models"),
         }
-        own = {name: value for name, value in given.items() if name in cls.names() - {"shared"}}
+        own = {name: value for name, value in given.items() if name in cls.names() - {"job", "shared"}}
         shared = {name: value for name, value in given.items() if name not in own}
-        study = cls(**defaults | own | {"job": job, "shared": shared})
+        study = cls(job=job, shared=shared, **defaults | own)
         study._check()
         return study
 

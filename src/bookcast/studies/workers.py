@@ -6,10 +6,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from queue import LifoQueue
+from queue import Empty, LifoQueue, SimpleQueue
 from typing import Any
 
 import loky
@@ -21,6 +21,7 @@ from bookcast.settings import Settings
 
 THREAD_LIMITS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"
 CONNECTION_TIMEOUT = 15  # seconds
+POLL = 0.1  # seconds
 WORKER_MEMORY = 1.5e9  # bytes to allow for each process
 
 Task = Callable[[], Any]
@@ -74,12 +75,20 @@ def _inline(tasks: Sequence[Task]) -> Iterator[tuple[int, Future]]:
 
 def _completed(submit: Callable[[Task], Future], tasks: Sequence[Task]) -> Iterator[tuple[int, Future]]:
     indices = {submit(task): index for index, task in enumerate(tasks)}
-    for future in as_completed(indices):
+    finished: SimpleQueue[Future] = SimpleQueue()
+    for future in indices:
+        future.add_done_callback(finished.put)
+    while indices:
+        try:
+            # Polars installs a signal handler under which Ctrl-C does not end a wait, so waits are short.
+            future = finished.get(timeout=POLL)
+        except Empty:
+            continue
         if future.cancelled():
             raise BookcastError(
                 "the Dask scheduler was lost, or cancelled a job; repeat the command to resume"
             )
-        yield indices[future], future
+        yield indices.pop(future), future
 
 
 def _client(address: str) -> Any:
@@ -124,7 +133,7 @@ def _processes(workers: int) -> Iterator[Callable[[Task], Future]]:
         for _ in range(workers):
             idle.put(start())
         try:
-            yield partial(threads.submit, call)
+            yield lambda task: threads.submit(call, task)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
@@ -135,7 +144,7 @@ def _serve(parent: int) -> None:
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.2)
+            time.sleep(POLL)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
