@@ -49,11 +49,11 @@ class Entry(NamedTuple):
         return {each.name: each.default for each in parameters if type(each.default) in OPTION_TYPES}
 
 
-SNAPSHOT = {"widths": (64, 64), "dropout": 0.2}  # the network on the current features
-NOISY = {"noise": 0.8}
+SNAPSHOT = {"widths": (128,), "dropout": 0.3}  # the network on the current features
+NOISY = {"noise": 0.8, "bottleneck": 8}
 CLASSIC = {"augment": False}  # fitted as published
 SEQUENCE = NOISY | {"window": 50, "snapshot": True, "head": "monotone", "dropout": 0.2}
-BOOK = {"features": "book", "window": 10, "head": "monotone"}
+BOOK = {"features": "book", "window": 10, "head": "monotone", "patience": 10}  # deep, so slow to start
 BLIND = {"features": "micro", "window": 1, "only": (), "for_orders": False, "method": "none"}
 ONE_COLUMN = {"window": 1, "scaling": "standard", "steps": 2000, "patience": 5}
 
@@ -96,7 +96,7 @@ PAPER_TARGETS: dict[Job, Values] = {
     },
     "moves": {"every_row": True, "classes": "log-returns"},
 }
-PLAIN = {"snapshot": False, "noise": 0.0, "augment": False}
+PLAIN = {"snapshot": False, "noise": 0.0, "bottleneck": 0, "augment": False}
 PAPER_MODELS: dict[Job, Values] = {
     "fills": PLAIN | {"features": "paper", "window_in": "trades", "head": "monotone"},
     "moves": PLAIN

@@ -157,14 +157,16 @@ class Model:
         if training.method == "trees":
             now = self.tree_outputs()
             return Network((now, 0), 1, "none", Flat(now, 1), None, self._head)
+        head, sequence = self._head, None
         if inputs.window == 1:
-            return Network((now, 0), 1, training.scaling, self.encoder(now, 1, **options), None, self._head)
-        sequence = self.encoder(past, inputs.window, **options)
-        snapshot = MLP(now, 1, **catalogue.SNAPSHOT) if inputs.snapshot else Flat(now, 1)
-        head = self._head
+            snapshot = self.encoder(now, 1, **options)
+        else:
+            sequence = self.encoder(past, inputs.window, **options)
+            snapshot = MLP(now, 1, **catalogue.SNAPSHOT) if inputs.snapshot else Flat(now, 1)
         if self.job == "moves" and not now and getattr(sequence, "scores_classes", False):
             head = partial(self._head, linear=False)
-        return Network((now, past), inputs.window, training.scaling, snapshot, sequence, head)
+        bottleneck = getattr(self.recipe.output, "bottleneck", 0)
+        return Network((now, past), inputs.window, training.scaling, snapshot, sequence, head, bottleneck)
 
     def tensors(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The network's two inputs. Trees come before it, and turn `now` into their scores."""

@@ -32,7 +32,10 @@ class Forecast(NamedTuple):
     horizon: int | str | None = None  # of a move
 
     def answers(self, feed: Feed, questions: Questions) -> pl.DataFrame:
-        return self.table(questions.keys, self.model.answer(feed, questions.queries, self.ask))
+        queries = questions.queries
+        if self.model.job == "moves":  # it has learned from moments only, so a forecast stands until the next
+            queries = queries._replace(known_time=feed.day.time[queries.known_row])
+        return self.table(questions.keys, self.model.answer(feed, queries, self.ask))
 
     def feed(self, day: Day) -> Feed:
         return Feed(self.model.recipe.target.view(day), self.model.recipe.inputs)

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from pydantic import create_model
+from pydantic import Field, create_model
 
 from bookcast.datasets.targets import FillTarget, MoveTarget
 from bookcast.errors import BookcastError
@@ -17,6 +17,7 @@ Preset = Literal["default", "paper"]
 
 class FillOutput(Settings):
     head: Literal[tuple(catalogue.HEADS)] = "hazard"  # type: ignore[valid-type]
+    bottleneck: int = Field(0, ge=0, le=4096)  # numbers that the head is given; 0 for all the encoder's
 
 
 class MoveOutput(Settings):

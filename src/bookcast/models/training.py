@@ -29,7 +29,7 @@ ROUND_GROWTH = 0.15  # a round is this share of the steps so far, so validation 
 LONGEST_ROUND = 4_000
 AVERAGE_EVERY = 5  # steps
 NOISE_RING = 1_000_003  # numbers
-FADING = 3_000  # steps in which noise and augmentation fall to 1/e
+FADING = 3_000  # steps in which noise and augmentation fall to 1/e, or a third of a smaller budget
 
 
 class Training(Settings):
@@ -123,7 +123,7 @@ class Trainer:
         """Drawing and scaling many batches at once spreads the cost of the calls."""
         size = self.training.batch
         for step in range(start, stop, self.block):
-            strength = math.exp(-step / FADING)
+            strength = math.exp(-step / min(FADING, self.training.steps / 3))
             now, past, *labels = self.draw(random, min(self.block, stop - step) * size, strength)
             inputs = self.network.scaled(now, past)
             if self.training.noise:

@@ -50,7 +50,8 @@ class Scaler(nn.Module):
 class Network(nn.Module):
     """Takes `now`, (batch, columns), and `past`, (batch, window, columns); either may have no columns.
 
-    `snapshot` encodes `now` as a window of one, and `sequence` encodes `past`. The head sees both vectors.
+    `snapshot` encodes `now` as a window of one, and `sequence` encodes `past`. The head sees both vectors,
+    or with a `bottleneck` that many mixtures of them: then the rare early fills share what the others teach.
     """
 
     def __init__(
@@ -61,22 +62,27 @@ class Network(nn.Module):
         snapshot: nn.Module,
         sequence: nn.Module | None,
         make_head: Callable[[int], Any],
+        bottleneck: int = 0,
     ) -> None:
         super().__init__()
         self.scale_now, self.scale_past = (Scaler(count, scaling) for count in columns)
         self.snapshot, self.sequence = snapshot, sequence
+        self.narrow: nn.Module = nn.Identity()
         with torch.no_grad():
             latent = self.eval().encode(torch.zeros(2, columns[0]), torch.zeros(2, window, columns[1]))
-        self.head = make_head(latent.shape[1])
+        if bottleneck:
+            self.narrow = nn.Linear(latent.shape[1], bottleneck, bias=False)
+        self.head = make_head(bottleneck or latent.shape[1])
 
     def scaled(self, now: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         return self.scale_now(now), past if self.sequence is None else self.scale_past(past)
 
     def encode(self, now: Tensor, past: Tensor) -> Tensor:
         """(batch, width), from scaled inputs."""
-        if self.sequence is None:
-            return _vector(self.snapshot, now[:, None])
-        return torch.cat([_vector(self.snapshot, now[:, None]), _vector(self.sequence, past)], 1)
+        vector = _vector(self.snapshot, now[:, None])
+        if self.sequence is not None:
+            vector = torch.cat([vector, _vector(self.sequence, past)], 1)
+        return self.narrow(vector)
 
     def latent(self, now: Tensor, past: Tensor) -> Tensor:
         return self.encode(*self.scaled(now, past))

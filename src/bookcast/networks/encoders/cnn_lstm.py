@@ -46,6 +46,11 @@ class DeepLOB(nn.Module):
             ]
         )
         self.lstm = nn.LSTM(3 * wide, self.width, batch_first=True)
+        # From PyTorch's default start, the signal fades to nothing in these eleven layers and is never learned.
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d) and layer.bias is not None:
+                nn.init.kaiming_normal_(layer.weight, a=0.5)
+                nn.init.zeros_(layer.bias)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.blocks(x)  # (batch, channels, window, 1)

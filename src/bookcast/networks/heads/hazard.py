@@ -70,8 +70,8 @@ class HazardHead(SurvivalHead):
 
     def fit_marginal(self, duration: Tensor, cause: Tensor, risk: Tensor) -> None:
         """Events over exposure, for orders whose hazards are `risk` times the marginal."""
-        # Half an event in every piece, and the longest order once more, keep the hazards above zero.
-        events = torch.full_like(self.marginal, 0.5, dtype=torch.float64)
+        # A tenth of an event in every piece, and the longest order once more, keep the hazards above zero.
+        events = torch.full_like(self.marginal, 0.1, dtype=torch.float64)
         longest = self._time_spent(duration.max()[None])[0].double()
         exposure = longest.clamp(min=self.axis.resolution) * risk.mean()
         for durations, causes, risks in zip(*(x.split(CHUNK) for x in (duration, cause, risk)), strict=True):
