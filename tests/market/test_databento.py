@@ -118,6 +118,28 @@ def test_an_iceberg_survives_a_lobster_export(saved, tmp_path):
     assert read(tmp_path / "pairs")[0].book.size[BUY, 0].tolist() == [10, 20, 20, 10, 20]
 
 
+def test_an_exported_future_keeps_its_hours_and_its_call_phase(saved, tmp_path):
+    auction = "T N 0 101 10, F B 4 101 10, F A 3 101 10, C B 4 101 10, C A 3 101 10"
+    script = *QUOTES, "A A 5 102 1", "A B 4 101 10", auction, "C B 1 100 10", "A B 6 99 1"
+    day = read(saved(events(*script, start=MIDNIGHT + 2 * HOUR)))[0]
+    ingest(day, tmp_path / "pairs", "lobster")
+    again = read(tmp_path / "pairs")[0]
+    assert again.time[again.sample_rows].tolist() == day.time[day.sample_rows].tolist()
+    assert len(day.sample_rows) == 3
+    assert outcomes(again) == outcomes(day)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_frame_of_records_is_refused_with_a_remedy_that_works(saved, tmp_path, library):
+    path, parquet = saved(events(*QUOTES, "T A 9 100 1, F B 1 100 1, M B 1 100 9")), tmp_path / "a.parquet"
+    frame = DBNStore.from_bytes(path.read_bytes()).to_df()
+    frame = frame if library == "pandas" else pl.from_pandas(frame, include_index=True)
+    with pytest.raises(BookcastError, match=r"Databento records.*save the frame as Parquet"):
+        read(frame)
+    (frame.to_parquet if library == "pandas" else frame.write_parquet)(parquet)
+    assert read(parquet)[0].digest() == read(path)[0].digest()
+
+
 def test_what_cannot_be_used_is_counted(saved):
     records = events(*QUOTES, "A N 5 100 1", "A B 6 100 0", "C B 77 100 1", "M B 78 100 0")
     records["flags"][2] |= 4

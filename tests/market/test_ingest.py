@@ -11,6 +11,7 @@ import pytest
 import bookcast as bc
 from bookcast.market import day as day_module
 from bookcast.market import store
+from bookcast.market.day import Kind
 from tests.support.lobster import BOOK, MESSAGES, file_name, write_pair
 from tests.support.table import book_table
 
@@ -70,6 +71,28 @@ def test_a_simulated_day_survives_both_formats(tmp_path, monkeypatch):
     bc.ingest(days, tmp_path / "store")
     bc.ingest(tmp_path / "store", tmp_path / "pairs", "lobster")
     assert digests(tmp_path / "pairs") == digests(tmp_path / "store") == digests(days)
+
+
+def messages_alone(folder, *lines):
+    path = folder / "ABC_2012-06-21_34200000_57600000_message_50.csv"
+    path.write_text("".join(f"{34200 + second},{line}\n" for second, line in enumerate(lines)))
+    return path
+
+
+def test_messages_of_orders_older_than_a_rebuilt_book_are_exported_to_agree_with_it(tmp_path):
+    quotes = "1,1,10,1000000,1", "1,2,10,1000100,-1"
+    path = messages_alone(tmp_path, *quotes, "3,77,5,1000000,1", "4,78,4,1000100,-1", "3,1,99,1000000,1")
+    bc.ingest(path, tmp_path / "pairs", "lobster")
+    day = bc.read(tmp_path / "pairs")[0]
+    assert day.messages.kind.tolist() == [Kind.ADD, Kind.ADD, Kind.HIDDEN, Kind.DELETE]
+    assert day.messages.size.tolist() == [10, 10, 4, 10]
+    assert day.book.size[:, 0].tolist() == [[10, 10, 10, 0], [0, 10, 10, 10]]
+
+
+def test_a_pair_that_would_contradict_itself_is_not_written(tmp_path):
+    path = messages_alone(tmp_path, "1,1,10,1000000,1", "1,1,10,1000100,1")
+    with pytest.raises(bc.BookcastError, match="two prices"):
+        bc.ingest(path, tmp_path / "pairs", "lobster")
 
 
 def test_a_large_book_is_backed_by_disk(data, tmp_path, monkeypatch):

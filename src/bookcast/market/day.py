@@ -140,7 +140,7 @@ class Day:
         facts = self.name, self.zone, self.hours, self.close, scales, self.whole_book
         digest = hashlib.sha256(repr(facts).encode())
         for array in (self.time, *(self.messages or ()), *self.book, self.moment, self.trading):
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
 

@@ -68,4 +68,4 @@ class Days(Sequence[Day]):
         return sorted({source.date for source in self.sources})
 
     def where(self, keep: Callable[[Source], bool]) -> "Days":
-        return Days(filter(keep, self.sources))
+        return Days(source for source in self.sources if keep(source))

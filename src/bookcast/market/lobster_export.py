@@ -3,24 +3,34 @@
 import filecmp
 import math
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from bookcast.errors import BookcastError
 from bookcast.files import STAGING_PREFIX
-from bookcast.market.day import BUY, Day, Kind, Messages
+from bookcast.market.day import BUY, SELL, Day, Kind, Messages
 from bookcast.market.days import Source
+from bookcast.market.hours import NEW_YORK
 from bookcast.market.inputs import file_stem
 from bookcast.market.modifies import book_changes
 from bookcast.market.readers.lobster import EMPTY_LEVEL, HALTED, PRICE_SCALE, RESUMED, clock_origin
-from bookcast.market.readers.lobster_names import unfinished_mark
+from bookcast.market.readers.lobster_names import ANY_HOUR, unfinished_mark
+from bookcast.market.readers.pair_check import check_pair
 from bookcast.units import SECOND
 
 BLOCK = 1 << 17  # rows turned into text at a time
 USUAL_WINDOW = 34_200, 57_600  # seconds after midnight
+
+
+class Lines(NamedTuple):
+    """An entry per line of the two files."""
+
+    row: np.ndarray  # of the day
+    book_row: np.ndarray
+    marker: np.ndarray  # of a halt or a resumption
 
 
 def write(source: Source, folder: Path, overwrite: bool) -> bool:
@@ -47,15 +57,14 @@ def write(source: Source, folder: Path, overwrite: bool) -> bool:
 
 
 def _write_pair(day: Day, stem: Path) -> list[Path]:
-    messages, clock = _exportable(day), _clock(day)
-    first = min(USUAL_WINDOW[0], clock[0] // SECOND)
-    last = max(USUAL_WINDOW[1], math.ceil(clock[-1] / SECOND))
-    window = f"{first * 1000}_{last * 1000}"
+    messages, (midnight, window) = _exportable(day), _clock(day)
     pair = [Path(f"{stem}_{window}_{part}_{day.levels}.csv") for part in ("message", "orderbook")]
+    lines = _lines(day, messages)
     with pair[0].open("wb") as message_file, pair[1].open("wb") as book_file:
-        for rows in _blocks(messages):
-            message_file.write(_csv(_message_table(day, messages, clock, rows)))
-            book_file.write(_csv(_book_table(day, rows)))
+        for start in range(0, len(lines.row), BLOCK):
+            block = Lines(*(column[start : start + BLOCK] for column in lines))
+            message_file.write(_csv(_message_table(day, messages, midnight, block)))
+            book_file.write(_csv(_book_table(day, block.book_row)))
     return pair
 
 
@@ -74,45 +83,73 @@ def _exportable(day: Day) -> Messages:
     cleared = np.flatnonzero(day.messages.kind[1:] == Kind.CLEAR)
     if day.book.size[:, 0, cleared].any():
         raise refusal("has a message that clears the book")
-    return _as_the_book_shows(day.messages) if day.whole_book else day.messages
+    kind = day.messages.kind
+    messages = day.messages._replace(kind=np.where(kind == Kind.SEED, np.int8(Kind.ADD), kind))
+    if not day.whole_book and _agree(day, messages):
+        return messages
+    if not _agree(day, shown := _as_the_book_shows(messages)):
+        raise refusal("has a message that changes the book at two prices")
+    return shown
+
+
+def _agree(day: Day, messages: Messages) -> bool:
+    return check_pair(day.time, messages, day.book).agreeing == len(day)
 
 
 def _as_the_book_shows(messages: Messages) -> Messages:
-    """In LOBSTER a removal's size is what leaves the book, though an iceberg may have traded more."""
-    removal, removed = (
-        np.isin(messages.kind, (Kind.CANCEL, Kind.DELETE, Kind.EXECUTE)),
-        -book_changes(messages),
-    )
-    return messages._replace(
-        kind=np.where(removal & (removed == 0), np.int8(Kind.NONE), messages.kind),
-        size=np.where(removal, removed, messages.size),
+    """In LOBSTER a removal is what leaves the book, though an iceberg may have traded more.
+
+    Nothing leaves for an order that a rebuilt book never held, so its execution is a hidden trade.
+    """
+    effects, change = book_changes(messages)
+    removal = np.isin(messages.kind, (Kind.CANCEL, Kind.DELETE, Kind.EXECUTE))
+    unseen = np.where(messages.kind == Kind.EXECUTE, np.int8(Kind.HIDDEN), np.int8(Kind.NONE))
+    return effects._replace(
+        kind=np.where(removal & (change == 0), unseen, messages.kind),
+        size=np.where(removal & (change != 0), -change, messages.size),
     )
 
 
-def _clock(day: Day) -> np.ndarray:
-    """Nanoseconds since the venue's midnight or, for a date that starts before that, since UTC's."""
-    for zone in (day.zone or "UTC", "UTC"):
+def _clock(day: Day) -> tuple[int, str]:
+    """The instant from which times count, and the window in the files' names, which tells the reader so."""
+    midnight = clock_origin(day.date, NEW_YORK)
+    if day.zone == NEW_YORK and day.time[0] >= midnight:
+        first = min(USUAL_WINDOW[0], (day.time[0] - midnight) // SECOND)
+        last = max(USUAL_WINDOW[1], math.ceil((day.time[-1] - midnight) / SECOND))
+        return midnight, f"{first * 1000}_{last * 1000}"
+    for zone in ("UTC", day.zone or "UTC"):
         if day.time[0] >= (midnight := clock_origin(day.date, zone)):
-            return day.time - midnight
+            return midnight, ANY_HOUR
     raise BookcastError(f"{day.name} starts before midnight, as no LOBSTER file can; use --format store")
 
 
-def _blocks(messages: Messages) -> Iterator[np.ndarray]:
-    """The rows that LOBSTER has a type for. The others change nothing."""
+def _lines(day: Day, messages: Messages) -> Lines:
+    """The rows that LOBSTER has a type for, and a marker wherever trading stops or starts unannounced."""
     rows = np.flatnonzero((messages.kind != Kind.NONE) & (messages.kind != Kind.CLEAR))
-    return (rows[start : start + BLOCK] for start in range(0, len(rows), BLOCK))
+    if not len(rows):
+        raise BookcastError(f"{day.name} has no message that LOBSTER files can hold; use --format store")
+    announced = messages.kind == Kind.STATUS
+    changes = np.flatnonzero(np.diff(day.trading, prepend=True) & ~announced).clip(rows[0])
+    before = np.searchsorted(rows, changes).clip(1)  # a marker repeats the book above it, so is never first
+    return Lines(
+        row=np.insert(rows, before, changes),
+        book_row=np.insert(rows, before, rows[before - 1]),
+        marker=np.insert(announced[rows], before, True),
+    )
 
 
-def _message_table(day: Day, messages: Messages, clock: np.ndarray, rows: np.ndarray) -> pl.DataFrame:
-    kind, side, order_id, price, size = (column[rows] for column in messages)
-    status = np.where(day.trading[rows], RESUMED, HALTED)
+def _message_table(day: Day, messages: Messages, midnight: int, lines: Lines) -> pl.DataFrame:
+    kind, side, order_id, price, size = (column[lines.row] for column in messages)
+    kind[lines.marker], side[lines.marker] = Kind.STATUS, SELL
+    order_id[lines.marker] = size[lines.marker] = 0
+    status = np.where(day.trading[lines.row], RESUMED, HALTED)
     columns = {
-        "time": clock[rows],
-        "type": np.where(kind == Kind.SEED, Kind.ADD.value, kind),
+        "time": day.time[lines.row] - midnight,
+        "type": kind,
         "order_id": order_id,
         "size": size,
-        "price": np.where(kind == Kind.STATUS, status, _rescaled(price, day)),
-        "direction": np.where((side == BUY) & (kind != Kind.STATUS), 1, -1),
+        "price": np.where(lines.marker, status, _rescaled(price, day)),
+        "direction": np.where(side == BUY, 1, -1),
     }
     time = pl.col("time")
     seconds = pl.format("{}.{}", time // SECOND, (time % SECOND).cast(pl.String).str.zfill(9))

@@ -76,10 +76,11 @@ def replay(messages: Messages, levels: int) -> tuple[Book, dict[str, int]]:
     return books(resolved, change, last_of_source(source), levels), counts
 
 
-def book_changes(messages: Messages) -> np.ndarray:
-    """What each message adds to the book. An iceberg can execute more than it takes off."""
+def book_changes(messages: Messages) -> tuple[Messages, np.ndarray]:
+    """Each message resolved, and what it adds to the book. An iceberg can execute more than it takes off."""
     resolved, change = _resolve(messages)
-    return change[last_of_source(resolved.source)]
+    last = last_of_source(resolved.source)
+    return Messages(*(column[last] for column in resolved.messages)), change[last]
 
 
 def last_of_source(source: np.ndarray) -> np.ndarray:

@@ -113,20 +113,21 @@ def _read_messages(pair: Pair, text: NumericCsv) -> RawDay:
     refuse((kind < Kind.ADD) | (kind > Kind.STATUS), place, "the type is not one of 1 to 7")
     refuse(visible & (direction != 1) & (direction != -1), place, "the direction is neither 1 nor -1")
     refuse((kind <= Kind.HIDDEN) & (price <= 0), place, "the price is not positive")
-    time = clock_origin(pair.date, NEW_YORK) + _nanoseconds(seconds, place)
+    zone = NEW_YORK if pair.us_equity else "UTC"
+    time = clock_origin(pair.date, zone) + _nanoseconds(seconds, place)
     side = np.where(direction == 1, np.int8(BUY), np.int8(SELL))
     messages = Messages(kind.astype(np.int8), side, order_id, price, size)
     return RawDay(
         symbol=pair.symbol,
         date=pair.date,
-        zone=NEW_YORK,
+        zone=zone,
         place=place,
         time=time,
         messages=messages,
         trading=_trading(time, messages, place),
         price_scale=PRICE_SCALE,
         whole_book=pair.depth == 0,
-        us_equity=True,
+        us_equity=pair.us_equity,
     )
 
 

@@ -12,9 +12,10 @@ from bookcast.errors import BookcastError
 from bookcast.market.inputs import File
 
 NAME = re.compile(
-    r"(?P<before>(?P<symbol>.+)_(?P<date>\d{4}-\d\d-\d\d)(_\d+_\d+)?_)(?P<part>message|orderbook)"
+    r"(?P<before>(?P<symbol>.+)_(?P<date>\d{4}-\d\d-\d\d)(_(?P<window>\d+_\d+))?_)(?P<part>message|orderbook)"
     r"(?P<after>(_(?P<depth>\d{1,9}))?(_\d+)?)\.(csv|CSV)"
 )
+ANY_HOUR = "0_172800000"  # the window that `ingest` gives markets other than New York's, whose clock is UTC
 
 
 class Pair(NamedTuple):
@@ -22,6 +23,7 @@ class Pair(NamedTuple):
 
     symbol: str
     date: dt.date
+    us_equity: bool
     depth: int | None  # 0 stands for every level
     messages: File | None
     book: File | None
@@ -50,7 +52,8 @@ def pairs(files: Sequence[File]) -> Iterator[Pair]:
             partner = _partner(file, partner_name, by_name.get(partner_name, []))
             depth = int(match["depth"]) if match["depth"] else None
             messages, book = (partner, file) if is_book else (file, partner)
-            yield Pair(unquote(match["symbol"]), _date(file, match["date"]), depth, messages, book)
+            symbol, date = unquote(match["symbol"]), _date(file, match["date"])
+            yield Pair(symbol, date, match["window"] != ANY_HOUR, depth, messages, book)
 
 
 def _partner(file: File, name: str, given: list[File]) -> File | None:

@@ -25,6 +25,7 @@ from bookcast.market.readers.table_columns import Columns, columns_of, lacking
 from bookcast.progress import say
 
 ABSENT = ["NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None", "<NA>", "-"]  # but a symbol may be NA
+DATABENTO_ONLY = {"ts_recv", "rtype", "publisher_id", "instrument_id"}  # its actions mean other things
 NAMED_DATE = r"(?<!\d)(19[7-9]\d|20\d\d)-?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01])"
 
 
@@ -69,6 +70,11 @@ def frame_sources(frames: Iterable[Any], options: Options) -> Iterator[Source]:
         FrameTable(from_pandas(one) if hasattr(one, "iloc") else one.lazy().collect()) for one in frames
     ]
     for table in tables:
+        if "ts_event" in table.header and not DATABENTO_ONLY.isdisjoint(table.header):
+            raise BookcastError(
+                "the frame holds Databento records, which are read from files; "
+                "give the vendor's file, or save the frame as Parquet with all its columns"
+            )
         if absent := lacking(table.header):
             raise BookcastError(
                 f"the frame lacks the columns {', '.join(absent)}; docs/data.md describes them"
