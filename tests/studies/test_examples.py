@@ -32,6 +32,7 @@ def test_the_fill_papers_tables(name, busy, tmp_path):
         found = pl.read_csv(tmp_path / f"tables/{table}.csv")
         assert found["model"].to_list() == labels(name) and found["SIMSMALL"].is_finite().all()
         assert (tmp_path / f"tables/{table}.tex").exists()
+    assert str(run).split()[:4] == ["model", "RCLL", "gain", "at"]
     page = run.report.read_text("utf-8")
     assert "not bookcast&#39;s default method" in page
     if name == "fills-pegged.toml":

@@ -125,7 +125,7 @@ def test_the_test_part_decides_nothing(train, tmp_path):
 def test_horizons_seeds_symbols_and_folds(tmp_path):
     days = [market(6, symbol=symbol) for symbol in ("SIMA", "SIMB")]
     grid = {"horizon": "2,20moments", "seeds": 2, "folds": 2, "per_symbol": True}
-    run = bc.train_moves(days, tmp_path, models="imbalance", **grid, **SMALL)
+    run = bc.train_moves(days, tmp_path, models="logistic", **grid, **SMALL)
     assert len(weights(run)) == 2**5 and len(run.scores) == 2**3
     assert run.scores.columns[:4] == ["model", "selected", "horizon", "mcc"]
     assert run.scores.filter("selected").n_unique(["symbol", "horizon"]) == 4
@@ -139,7 +139,7 @@ def test_horizons_seeds_symbols_and_folds(tmp_path):
 
 def test_test_symbols_are_never_trained_on(tmp_path):
     days = [market(symbol=symbol) for symbol in ("SIMA", "SIMB")]
-    run = bc.train_moves(days, tmp_path, models="imbalance", horizon=2, test_symbols="SIMB", **SMALL)
+    run = bc.train_moves(days, tmp_path, models="logistic", horizon=2, test_symbols="SIMB", **SMALL)
     assert set(predictions(run)["symbol"]) == {"SIMB"}
     assert bc.load(tmp_path).fitted.symbols == ("SIMA",)
 

@@ -16,6 +16,8 @@ SCORES = {
 def headlines(scores: pl.DataFrame) -> str:
     """`scores` is the table of scores.csv. Its symbols and horizons are named only if there are several."""
     keys = [name for name in ("symbol", "horizon") if name in scores and scores[name].n_unique() > 1]
+    if "at" in scores and (scores["at"] == "clock").all():
+        scores = scores.drop("gain")  # which repeats the gain at clock times
     rows = scores.to_dicts()
     columns = [_aligned([name, *(str(row[name]) for row in rows)]) for name in keys]
     columns.append(

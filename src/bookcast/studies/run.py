@@ -16,7 +16,7 @@ from bookcast.market import tally
 from bookcast.market.options import Options
 from bookcast.market.read import read
 from bookcast.models import catalogue
-from bookcast.models.saving import SELECTED
+from bookcast.models.selection import SELECTED
 from bookcast.models.training import choose_device
 from bookcast.progress import say
 from bookcast.report.headlines import headlines

@@ -51,7 +51,7 @@ def _facts(study: Study, plan: Plan) -> Iterator[tuple[str, str]]:
     yield "Symbols", symbols + (", each fitted alone" if study.per_symbol else "")
     if study.test_symbols:
         yield "Test symbols", f"{', '.join(study.test_symbols)}, never trained on"
-    yield "Data", str(plan.tally)
+    yield "Data", str(plan.tally).removeprefix("read ")
     for name, part in zip(PARTS, first.parts, strict=True):
         yield name.capitalize() + (" (first fold)" if study.folds > 1 else ""), _period(part, zone)
     if study.folds > 1:
@@ -65,7 +65,7 @@ def _facts(study: Study, plan: Plan) -> Iterator[tuple[str, str]]:
 def _period(part: Days, zone: str | None) -> str:
     def spelled(cut: Cut) -> str:
         if cut.instant in (DAWN, DUSK):
-            return str(cut.date)
+            return f"the {'start' if cut.instant == DAWN else 'end'} of {cut.date}"
         if zone is None:
             return f"{cut.date} row {cut.instant:,}"
         return f"{dt.datetime.fromtimestamp(cut.instant // SECOND, ZoneInfo(zone)):%Y-%m-%d %H:%M:%S}"
