@@ -17,7 +17,7 @@ _HOMES = {
     "ingest": "market.ingest",
     "label_fills": "labels.fills",
     "label_moves": "labels.moves",
-    "load": "models.saving",
+    "load": "models.selection",
     "messages": "live.messages",
     "read": "market.read",
     "register": "models.catalogue",

@@ -28,7 +28,28 @@ def staged(target: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def refuse_occupied(folder: Path) -> None:
-    """Fail before any work is done if `folder` holds something that writing there could destroy."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise BookcastError(f"{folder} exists and is not an empty folder; choose another or remove it")
+@contextmanager
+def staged_folder(target: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch folder, whose content is in `target` if the block succeeds.
+
+    `target` must be free or empty. One that exists is kept: it may be a link, a mount or the working folder.
+    """
+    target = Path(target).expanduser()
+    if is_occupied(target):
+        raise BookcastError(f"{target} exists and is not an empty folder; choose another or remove it")
+    if not target.exists():
+        with staged(target) as scratch:
+            scratch.mkdir()
+            yield scratch
+        return
+    with tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=target) as name:
+        yield Path(name)
+        for entry in sorted(Path(name).iterdir(), key=Path.is_file):  # a page comes after what it points to
+            entry.replace(target / entry.name)
+
+
+def is_occupied(folder: Path) -> bool:
+    """Whether writing there could destroy something. What a killed process had begun does not count."""
+    if not folder.is_dir():
+        return os.path.lexists(folder)
+    return any(not entry.name.startswith(STAGING_PREFIX) for entry in folder.iterdir())

@@ -1,6 +1,6 @@
 """The base of every group of settings."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -46,6 +46,11 @@ class Settings(BaseModel):
     @classmethod
     def names(cls) -> set[str]:
         return set(cls.model_fields)
+
+    @classmethod
+    def taken_from(cls, settings: dict[str, Any]) -> Self:
+        """This group's share of `settings`, which keeps the rest."""
+        return cls(**{name: settings.pop(name) for name in cls.names() & settings.keys()})
 
     def replace(self, **changes: Any) -> Any:
         """A checked copy with some settings changed."""

@@ -91,7 +91,7 @@ def test_a_network_that_cannot_be_traced_leaves_no_file(days, monkeypatch, tmp_p
         ("mlp", b'"spread"', b'"sprout"', "other features"),
         ("mlp", b"bookcast", b"anything", "not one of bookcast's"),
         ("mlp", b"now", b"", "damaged"),
-        ("trees", b"num_leaves=", b"num_loaves=", "trees have changed"),
+        ("trees", b"num_leaves=", b"num_loaves=", "has changed"),
     ],
 )
 def test_a_file_that_cannot_be_trusted_is_refused(fitted, tmp_path, case, old, new, cause):
@@ -99,3 +99,16 @@ def test_a_file_that_cannot_be_trusted_is_refused(fitted, tmp_path, case, old, n
     file.write_bytes(file.read_bytes().replace(old, new))
     with pytest.raises(bc.BookcastError, match=cause):
         bc.Live(file, tick=0.01)
+
+
+def test_a_file_with_one_damaged_weight_is_refused(fitted, tmp_path):
+    file = fitted("mlp").file
+    weights = max((each.raw_data for each in onnx.load(file).graph.initializer), key=len)
+    (tmp_path / "copy.onnx").write_bytes(file.read_bytes().replace(weights, b"\0\0\0\0" + weights[4:]))
+    with pytest.raises(bc.BookcastError, match="has changed since it was exported"):
+        bc.Live(tmp_path / "copy.onnx", tick=0.01)
+
+
+def test_a_tick_that_the_model_never_saw_is_refused(fitted):
+    with pytest.raises(bc.BookcastError, match=r"fitted on a tick of 0\.01, not 100;"):
+        bc.Live(fitted("mlp").file, tick=100)

@@ -16,7 +16,7 @@ def export(
 ) -> None:
     """Write a model as one ONNX file, for live scoring and for other languages."""
     from bookcast.models.export import export
-    from bookcast.models.saving import load
+    from bookcast.models.selection import load
 
     chosen = load(model, symbol=symbol, horizon=horizon, device="cpu")
     export(chosen, out, [model])

@@ -4,7 +4,6 @@ import datetime as dt
 from functools import cache
 from types import ModuleType
 from typing import Literal, NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from pydantic import Field
@@ -15,8 +14,8 @@ from bookcast.features.columns import Column, columns
 from bookcast.features.orders import ORDER_COLUMNS
 from bookcast.features.stream import STATE, Code
 from bookcast.market.day import Day
+from bookcast.market.hours import instant
 from bookcast.settings import Settings
-from bookcast.units import SECOND
 
 LONGEST_WINDOW = 10_000
 
@@ -103,6 +102,11 @@ class Inputs(Settings):
         return [column.name for column in _columns(self).past]
 
     @property
+    def column_names(self) -> dict[str, list[str]]:
+        """As a saved model records them, so that it is never fed other columns than it learnt from."""
+        return {"now": self.now_names, "past": self.past_names}
+
+    @property
     def order_width(self) -> int:
         """The mirror makes the side redundant."""
         return (len(ORDER_COLUMNS) - self.feature_set.mirrored) * self.for_orders
@@ -154,7 +158,7 @@ class Inputs(Settings):
 
 
 def midnight(date: dt.date, zone: str | None) -> int:
-    return int(dt.datetime.combine(date, dt.time(), ZoneInfo(zone)).timestamp()) * SECOND if zone else 0
+    return instant(date, zone) if zone else 0
 
 
 class _Columns(NamedTuple):

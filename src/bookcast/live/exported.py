@@ -16,7 +16,7 @@ from bookcast.features.inputs import Inputs
 from bookcast.features.windows import Batch
 
 FORMAT = 1
-DESCRIPTION, TREES = "bookcast", "trees"  # keys of the file's metadata
+DESCRIPTION, TREES, CHECKSUM = "bookcast", "trees", "sha256"  # keys of the file's metadata
 BATCH, OUTPUT = "batch", "probabilities"  # names in the graph
 
 
@@ -31,29 +31,31 @@ class Exported:
         self.path = Path(path).expanduser()
         if not self.path.is_file():
             raise BookcastError(f"{path} is not an exported model; `bookcast export` makes one")
-        self.session = _session(self.path)
+        content = self.path.read_bytes()
+        self.session = _session(content, self.path)
         metadata = self.session.get_modelmeta().custom_metadata_map
         if DESCRIPTION not in metadata:
             raise BookcastError(f"{path} is not one of bookcast's models; `bookcast export` makes one")
         try:
-            self._describe(json.loads(metadata[DESCRIPTION]), metadata.get(TREES, ""))
+            self._describe(json.loads(metadata[DESCRIPTION]))
         except (ValueError, LookupError, TypeError) as error:
             raise BookcastError(f"{path} cannot be used ({error}); export the model again") from None
+        if not content.endswith(checksum(content[: -len(checksum(b""))])):
+            raise BookcastError(f"{path} has changed since it was exported; copy or export it again")
         self.trees = None
         if TREES in metadata:
             from bookcast.live.trees import Trees  # LightGBM is slow to import
 
             self.trees = Trees(metadata[TREES])
 
-    def _describe(self, description: dict[str, Any], trees: str) -> None:
+    def _describe(self, description: dict[str, Any]) -> None:
         if description["format"] != FORMAT:
             raise ValueError(f"its format is {description['format']!r} and this bookcast reads {FORMAT}")
-        if description["trees_sha256"] != checksum(trees):  # LightGBM can crash on damaged text
-            raise ValueError("its trees have changed")
         self.job, self.outputs = description["job"], list(description["outputs"])
+        self.ticks = sorted(set(description["ticks"]))
         self.inputs = Inputs(**description["inputs"])
         self.target = {"fills": FillTarget, "moves": MoveTarget}[self.job](**description["target"])
-        if description["columns"] != {"now": self.inputs.now_names, "past": self.inputs.past_names}:
+        if description["columns"] != self.inputs.column_names:
             raise ValueError("it reads other features than this bookcast computes")
         costs, classes = description.get("costs"), description.get("classes")
         self.costs = CostModels.from_json(costs) if costs else None
@@ -81,17 +83,17 @@ class Exported:
         return run
 
 
-def checksum(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+def checksum(content: bytes) -> bytes:
+    """A file ends with this, of all that comes before."""
+    return hashlib.sha256(content).hexdigest().encode()
 
 
-def _session(path: Path) -> Any:
+def _session(content: bytes, path: Path) -> Any:
     runtime = require("onnxruntime", "live")
     options = runtime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # errors are raised, and need not be printed too
     options.add_free_dimension_override_by_name(BATCH, 1)  # shapes are then worked out once
-    content = path.read_bytes()
     try:
         return runtime.InferenceSession(content, options, ["CPUExecutionProvider"])
     except Exception:  # ONNX Runtime's errors share no narrower base

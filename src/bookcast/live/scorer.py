@@ -55,6 +55,13 @@ class Live:
         jobs = {model.job: model for model in map(Exported, models)}
         if not jobs or len(jobs) < len(models):
             raise BookcastError("give the files of one fill model, one move model, or one of each")
+        for model in jobs.values():
+            if model.ticks and not np.isclose(model.ticks, tick_size, atol=0).any():
+                learnt = " or ".join(f"{each:g}" for each in model.ticks)
+                raise BookcastError(
+                    f"{model.path} was fitted on a tick of {learnt}, not {tick_size:g}; give that tick in "
+                    "the currency, or fit a model on this instrument"
+                )
         inputs = [model.inputs for model in jobs.values()]
         if zone is None and any("time_of_day" in each.now_names + each.past_names for each in inputs):
             raise BookcastError("the model reads the time of day; give the venue's zone")

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from bookcast.errors import BookcastError, require
 from bookcast.features.windows import Batch
 from bookcast.files import staged
-from bookcast.live.exported import BATCH, DESCRIPTION, FORMAT, OUTPUT, TREES, Exported, checksum
+from bookcast.live.exported import BATCH, CHECKSUM, DESCRIPTION, FORMAT, OUTPUT, TREES, Exported, checksum
 from bookcast.models.fills import CAUSES, FillModel
 from bookcast.models.model import Model
 from bookcast.models.moves import PROBABILITIES
@@ -51,15 +51,21 @@ def export(model: Model, path: Path | str, inputs: Iterable[Path] = ()) -> None:
     refuse_overwriting(path, inputs)
     for module in ("onnxscript", "onnxruntime"):
         require(module, "live")
-    proto = _trace(model)
     metadata = {TREES: model.trees.model_to_string()} if model.trees else {}
-    description = _description(model) | {"trees_sha256": checksum(metadata.get(TREES, ""))}
-    metadata[DESCRIPTION] = json.dumps(description)
-    require("onnx", "live").helper.set_model_props(proto, metadata)
+    metadata[DESCRIPTION] = json.dumps(_description(model))
     with staged(path) as scratch:
-        scratch.write_bytes(proto.SerializeToString())
+        scratch.write_bytes(_sealed(_trace(model), metadata))
         if not _agrees(model, scratch):
             raise BookcastError(f"{model.name} does not give the same answers in ONNX Runtime; {REMEDY}")
+
+
+def _sealed(proto: Any, metadata: dict[str, str]) -> bytes:
+    """Protocol buffers merge when they are joined, so an entry of the metadata can end the file."""
+    onnx, blank = require("onnx", "live"), checksum(b"")
+    onnx.helper.set_model_props(proto, metadata)
+    seal = onnx.ModelProto(metadata_props=[{"key": CHECKSUM, "value": blank}])
+    content = (proto.SerializeToString() + seal.SerializeToString()).removesuffix(blank)
+    return content + checksum(content)
 
 
 def _agrees(model: Model, file: Path) -> bool:
@@ -85,9 +91,10 @@ def _description(model: Model) -> dict[str, Any]:
         "job": model.job,
         "name": model.name,
         "symbols": model.fitted.symbols,
+        "ticks": model.fitted.ticks,
         "inputs": dict(inputs),
         "target": dict(model.recipe.target),
-        "columns": {"now": inputs.now_names, "past": inputs.past_names},
+        "columns": inputs.column_names,
     }
     if not isinstance(model, FillModel):
         return description | {"outputs": PROBABILITIES, "classes": outcomes._asdict()}

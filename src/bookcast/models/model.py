@@ -1,5 +1,6 @@
 """What fill and move models share: settings, fitting, and running the network on batches."""
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -15,10 +16,10 @@ from bookcast.datasets.queries import Feed, Queries
 from bookcast.datasets.samples import Samples
 from bookcast.datasets.split import Cut, extent, hold_out
 from bookcast.datasets.survey import coverage, survey
+from bookcast.datasets.ticks import check_tick, tick_sizes
 from bookcast.errors import BookcastError
 from bookcast.features.inputs import Coverage
 from bookcast.features.windows import Batch, batch_size
-from bookcast.market.day import Day
 from bookcast.market.days import Days
 from bookcast.market.read import read
 from bookcast.models import catalogue, trees
@@ -48,6 +49,11 @@ class Fit(NamedTuple):
     seen_until: Cut  # the end of its training and validation data
     history: tuple[Round, ...] = ()
     validation_loss: float = 0.0  # the mean negative log-likelihood, in nats
+    ticks: tuple[float, ...] = ()  # the tick size of each of `symbols`
+
+    @property
+    def tick_sizes(self) -> dict[str, float]:
+        return dict(zip(self.symbols, self.ticks, strict=False))
 
 
 class Model:
@@ -86,30 +92,27 @@ class Model:
         With a `checkpoint` file, a fit that was killed continues where it stopped.
         """
         parts = hold_out(read(train)) if valid is None else (read(train), read(valid))
-        sources = parts[0].sources + parts[1].sources
-        self.shrink_to(coverage(map(survey, sources)), sources[0].origin)
-        training, validation = self.samples(parts[0], "training"), self.samples(parts[1], "validation")
-        self.check_training(training)
-        symbols = tuple(sorted({*parts[0].symbols, *parts[1].symbols}))
-        self.fitted = Fit(self._outcomes(training), symbols, max(extent(part)[1] for part in parts))
+        trial = copy.copy(self)  # so that a fit that fails or is interrupted leaves this model as it was
         with ExitStack() as stack:
             if report is None:
                 report = partial(_percent, stack.enter_context(progress(f"Fitting {self.name}", 100)))
             stack.enter_context(torch.random.fork_rng([]))
             torch.manual_seed(self.recipe.training.seed)
-            history = self._learn(training, validation, report, checkpoint)
-        loss = self._loss(self.network, validation, validation.choose(LABEL_SAMPLES))
-        self.fitted = self.fitted._replace(history=tuple(history), validation_loss=loss)
+            trial._fit(*parts, report, checkpoint)
+        vars(self).update(vars(trial))
         return self
 
     def evaluate(self, data: Any) -> pl.DataFrame:
         """Predictions beside what happened, as a run folder holds them."""
-        return pl.concat(self.evaluations(self.samples(read(data), "test")))
+        samples = self.samples(read(data), "test")
+        for day, found in zip(samples.days, samples.surveys, strict=True):
+            check_tick(self.fitted.tick_sizes, day.source, found.tick_size)
+        return pl.concat(self.evaluations(samples))
 
     def save(self, folder: Path | str) -> None:
         from bookcast.models.saving import save
 
-        save(self, Path(folder))
+        save(self, folder)
 
     def export(self, path: Path | str) -> None:
         """Write one ONNX file, for `Live` and for other languages."""
@@ -146,8 +149,8 @@ class Model:
         longest = max(int(day.rows.steps.max(initial=0)) + 1 for day in training.days)
         if longest < inputs.window:
             raise BookcastError(
-                f"{training.days[0].source.origin}: the training part has {longest} {inputs.window_in} in a day, "
-                f"too few for {self.name}'s window of {inputs.window}; use more data or a shorter window"
+                f"{training.days[0].source.origin}: the training part has {longest} {inputs.window_in} in a "
+                f"day, too few for {self.name}'s window of {inputs.window}; use more data or a shorter one"
             )
 
     def build(self) -> Network:
@@ -174,9 +177,9 @@ class Model:
         return self._tensor(now), self._tensor(batch.past)
 
     @torch.no_grad()
-    def answer(self, day: Day | Feed, queries: Queries, ask: Callable[[Tensor], Tensor]) -> np.ndarray:
+    def answer(self, feed: Feed, queries: Queries, ask: Callable[[Tensor], Tensor]) -> np.ndarray:
         """`ask(latent)` for each of a day's queries, of which there must be some."""
-        parts = (day if isinstance(day, Feed) else Feed(day, self.recipe.inputs)).batches(queries)
+        parts = feed.batches(queries)
         return np.concatenate([ask(self.network.latent(*self.tensors(batch))).cpu() for batch in parts])
 
     def evaluations(self, samples: Samples, **options: Any) -> Iterator[pl.DataFrame]:
@@ -201,8 +204,19 @@ class Model:
         raise NotImplementedError
 
     def _tree_objective(self, labels: tuple[Tensor, ...]) -> tuple[trees.Objective, Tensor]:
-        """The head's loss as a function of the trees' scores, and the weights that carry those into the head."""
+        """The head's loss as a function of the trees' scores, and the weights that carry those into it."""
         raise NotImplementedError
+
+    def _fit(self, train: Days, valid: Days, report: Report, checkpoint: Path | None) -> None:
+        surveys = {source: survey(source) for source in train.sources + valid.sources}
+        ticks, seen_until = tick_sizes(surveys), max(extent(train)[1], extent(valid)[1])
+        self.shrink_to(coverage(surveys.values()), train.sources[0].origin)
+        training, validation = self.samples(train, "training"), self.samples(valid, "validation")
+        self.check_training(training)
+        self.fitted = Fit(self._outcomes(training), tuple(ticks), seen_until, ticks=tuple(ticks.values()))
+        history = self._learn(training, validation, report, checkpoint)
+        loss = self._loss(self.network, validation, validation.choose(LABEL_SAMPLES))
+        self.fitted = self.fitted._replace(history=tuple(history), validation_loss=loss)
 
     def _learn(self, train: Samples, valid: Samples, report: Report, checkpoint: Path | None) -> list[Round]:
         self.trees, self.network = None, self.build()

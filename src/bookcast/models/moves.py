@@ -101,7 +101,7 @@ class MoveModel(Model):
         return (self._tensor(_classify(samples.column("value", numbers), self.fitted.outcomes.edges)),)
 
     def _augmented(self, train: Samples) -> tuple[Draw, nn.Module | None]:
-        """A mirrored market moves the other way, and the next few changes are a far clearer signal than many."""
+        """A mirrored market moves the other way, and the next few changes are a clearer signal than many."""
         network, lesson = self.network, None
         edges = [quartile_edges(each) for each in train.column("next", train.choose(LABEL_SAMPLES)).T]
         if self.encoder is not Flat and not isinstance(network.head.offsets, nn.Identity):

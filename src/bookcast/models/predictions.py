@@ -10,6 +10,7 @@ from torch import Tensor
 from bookcast.datasets.own_orders import NO_DATA, OwnOrders
 from bookcast.datasets.queries import Feed
 from bookcast.datasets.questions import Questions, check_at, usual_questions
+from bookcast.datasets.ticks import check_tick
 from bookcast.errors import BookcastError
 from bookcast.labels.daily import PREDICTING, daily_tables
 from bookcast.labels.fills import named
@@ -38,6 +39,7 @@ class Forecast(NamedTuple):
         return self.table(questions.keys, self.model.answer(feed, queries, self.ask))
 
     def feed(self, day: Day) -> Feed:
+        check_tick(self.model.fitted.tick_sizes, day, day.tick_size)
         return Feed(self.model.recipe.target.view(day), self.model.recipe.inputs)
 
     def tables(self, data: Any, at: str, orders: Any) -> Iterator[pl.DataFrame]:

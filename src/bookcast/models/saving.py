@@ -10,8 +10,7 @@ from safetensors import torch as safetensors
 
 from bookcast.decisions.costs import CostModels
 from bookcast.errors import BookcastError
-from bookcast.files import refuse_occupied, staged
-from bookcast.labels.moves import Horizon
+from bookcast.files import staged_folder
 from bookcast.models.fills import FillModel
 from bookcast.models.model import Fit, Model
 from bookcast.models.moves import Classes, MoveModel
@@ -20,75 +19,40 @@ from bookcast.networks.heads.survival import TimeAxis
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS, TREES = "model.json", "weights.safetensors", "trees.txt"
-SELECTED = (
-    "models/selected.json"  # in a run folder: the symbol (or "") that each selected model's folder serves
-)
 KINDS: dict[str, tuple[type[FillModel | MoveModel], type]] = {
     "fills": (FillModel, TimeAxis),
     "moves": (MoveModel, Classes),
 }
 
 
-def save(model: Model, folder: Path) -> None:
+def save(model: Model, folder: Path | str) -> None:
     files = {WEIGHTS: safetensors.save(portable(model.network.state_dict()))}
     if model.trees:
         files[TREES] = model.trees.model_to_string().encode()
-    inputs = model.recipe.inputs
     description = {
         "format": FORMAT,
         "job": model.job,
         "name": model.name,
         "settings": model.recipe.settings(),
-        "columns": {"now": inputs.now_names, "past": inputs.past_names},
+        "columns": model.recipe.inputs.column_names,
         "fitted": model.fitted._asdict() | {"outcomes": model.fitted.outcomes._asdict()},
         "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     }
     if isinstance(model, FillModel) and model.costs:
         description["costs"] = model.costs.to_json()
-    refuse_occupied(folder)
-    with staged(folder) as scratch:
-        scratch.mkdir()
+    with staged_folder(folder) as scratch:
         for name, content in (files | {DESCRIPTION: json.dumps(description, default=str).encode()}).items():
             (scratch / name).write_bytes(content)
 
 
-def load(
-    path: Path | str, *, symbol: str | None = None, horizon: str | int | None = None, device: str = "auto"
-) -> FillModel | MoveModel:
-    """Open a model folder, or the model that a run selected.
-
-    A run may have selected one for each `symbol` or each `horizon`; then say which.
-    """
-    models = load_all(path, device)
-    choices = [model for serves, model in models if not serves or symbol in (serves, None)]
-    if horizon is not None:
-        choices = [model for model in choices if model.recipe.target.horizon == str(Horizon.parse(horizon))]
-    if len(choices) != 1:
-        held = ", ".join(
-            f"{serves or 'any symbol'} at {each.recipe.target.horizon}" for serves, each in models
-        )
-        raise BookcastError(f"{path} has a model for {held}; choose one with --symbol and --horizon")
-    return choices[0]
-
-
-def load_all(path: Path | str, device: str = "auto") -> list[tuple[str, FillModel | MoveModel]]:
-    """A folder's model, or those that a run selected, each with the one symbol that it serves, or ""."""
-    path = Path(path).expanduser()
+def open_model(folder: Path, device: str) -> FillModel | MoveModel:
     try:
-        if (path / SELECTED).exists():
-            selected = json.loads((path / SELECTED).read_bytes())
-            return [
-                (symbol, _open(path / "models" / Path(name).name, device))
-                for name, symbol in selected.items()
-            ]
-        if (path / DESCRIPTION).exists():
-            return [("", _open(path, device))]
+        return _open(folder, device)
     except BookcastError as error:
-        raise BookcastError(f"{path}: {error}") from None
-    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+        raise BookcastError(f"{folder}: {error}") from None
+    except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
-        raise BookcastError(f"{path} is damaged ({cause}); copy or fit the model again") from None
-    raise BookcastError(f"{path} is neither a model folder nor a finished run; `bookcast train` makes one")
+        raise BookcastError(f"{folder} is damaged ({cause}); copy or fit the model again") from None
 
 
 def _open(folder: Path, device: str) -> FillModel | MoveModel:
@@ -99,6 +63,8 @@ def _open(folder: Path, device: str) -> FillModel | MoveModel:
         )
     kind, outcomes = KINDS[description["job"]]
     model = kind(description["name"], device=device, **description["settings"])
+    if description["columns"] != model.recipe.inputs.column_names:
+        raise BookcastError("it reads other features than this bookcast computes; fit it again")
     fitted: Fit = TypeAdapter(Fit).validate_python(description["fitted"])
     model.fitted = fitted._replace(outcomes=TypeAdapter(outcomes).validate_python(fitted.outcomes))
     if isinstance(model, FillModel) and not model.recipe.target.tracked:

@@ -132,7 +132,7 @@ class Trainer:
             yield from zip(*(x.split(size) for x in (*inputs, *labels)), strict=True)
 
     def _noise_like(self, x: Tensor, random: np.random.Generator) -> Tensor:
-        """Fresh normal numbers would cost a quarter of a step, so they are cut from a ring at a random place."""
+        """Fresh normal numbers would cost a quarter of a step, so they are cut from a ring, anywhere."""
         if len(self.noise) < x.numel() + NOISE_RING:
             ring = torch.randn(NOISE_RING, generator=torch.Generator().manual_seed(self.training.seed))
             self.noise = ring.repeat(x.numel() // NOISE_RING + 2).to(x.device)

@@ -43,7 +43,7 @@ class Problem(NamedTuple):
 
 
 def poisson(events: np.ndarray, expected: np.ndarray, constant: float) -> Objective:
-    """Scores are log factors on the `expected` number of events; `constant` is the loss at zero, less those."""
+    """Scores are log factors on the `expected` events; `constant` is the loss at zero, less those."""
 
     def objective(scores: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         mean = expected * np.exp(scores)

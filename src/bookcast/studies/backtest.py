@@ -2,14 +2,13 @@
 
 import os
 from collections import deque
-from pathlib import Path
 from typing import Any
 
 from bookcast.analysis.post_or_cross import PostOrCross
 from bookcast.analysis.replay import Backtest, Conditions, Replay
 from bookcast.analysis.round_trips import RoundTrips
 from bookcast.errors import BookcastError
-from bookcast.files import refuse_occupied, staged
+from bookcast.files import staged_folder
 from bookcast.market.days import Days
 from bookcast.market.options import Options
 from bookcast.market.read import read
@@ -33,20 +32,17 @@ def backtest(
         settings: `deadline`, `latency`, `size`, `maker_fee`, `taker_fee`, `markouts`, `at`, `per_day`,
             `seed` and `include_training`; and `symbols`, `hours`, `tick` and `levels`, as for `read`.
     """
-    options = {name: settings.pop(name) for name in Options.names() & settings.keys()}
-    conditions, folder = Conditions(**settings), None if out is None else Path(out).expanduser()
-    if folder:
-        refuse_occupied(folder)
-    replay = _replay(Selection(model), moves and Selection(moves), read(data, **options), conditions)
-    if not folder:
+    days = read(data, **dict(Options.taken_from(settings)))
+    replay = _replay(Selection(model), moves and Selection(moves), days, Conditions(**settings))
+    if out is None:
         deque(replay.decisions(), maxlen=0)
         return replay.result()
     from bookcast.report.backtest import backtest_page  # matplotlib is slow to import
 
-    with staged(folder) as scratch:
-        write_table(replay.decisions(), scratch / "decisions.parquet")
+    with staged_folder(out) as folder:
+        write_table(replay.decisions(), folder / "decisions.parquet")
         found = replay.result()
-        backtest_page(found).write(scratch / "report.html")
+        backtest_page(found).write(folder / "report.html")
     return found
 
 

@@ -1,11 +1,10 @@
 """From data to its statistics and their report."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from bookcast.analysis.description import Description, survey
-from bookcast.files import refuse_occupied, staged
+from bookcast.files import staged_folder
 from bookcast.market.read import read
 from bookcast.tables import write_table
 
@@ -21,14 +20,11 @@ def describe(data: Any, out: str | os.PathLike[str] | None = None, **options: An
         return survey(read(data, **options))
     from bookcast.report.description import description_page  # matplotlib is slow to import
 
-    folder = Path(out).expanduser()
-    refuse_occupied(folder)
-    days = read(data, **options)
-    with staged(folder) as scratch:
-        found = survey(days)
-        description_page(found).write(scratch / "report.html")
+    with staged_folder(out) as folder:
+        found = survey(read(data, **options))
+        description_page(found).write(folder / "report.html")
         plotted = {"curves": found.curves, "intraday": found.intraday, "signals": found.signals}
         for name, frame in plotted.items():
             if frame is not None:
-                write_table([frame], scratch / "tables" / f"{name}.csv")
+                write_table([frame], folder / "tables" / f"{name}.csv")
     return found
