@@ -113,6 +113,13 @@ def test_a_network_of_your_own_fits_and_loads_only_once_registered(leaning, tmp_
     assert bc.load(tmp_path).predict(leaning.test).equals(model.predict(leaning.test))
 
 
+def test_a_network_of_your_own_gets_the_window_and_training_of_the_built_in_ones(monkeypatch):
+    monkeypatch.setitem(CATALOGUE, "own", None)
+    for like, defaults in ("lstm", {}), ("cnn-lstm", {"features": "book", "window": 10, "patience": 10}):
+        own, built_in = (bc.MoveModel(name).recipe for name in (bc.register("own", Last, **defaults), like))
+        assert (own.inputs.window, own.training) == (built_in.inputs.window, built_in.training)
+
+
 def test_too_little_data_for_the_horizon_is_refused(fair):
     with pytest.raises(bc.BookcastError, match=r"0 labels at a horizon of 9000.*shorter horizon"):
         bc.MoveModel(horizon=9_000).fit(*fair[:2])

@@ -129,12 +129,14 @@ def register(name: str, encoder: Callable[..., nn.Module], **defaults: Any) -> s
 
     `encoder(features, window)` must build a module that maps (batch, window, features) to (batch, width).
     Its further keywords become settings. `defaults` are any settings, such as `features="book", window=20`.
+    Without them it reads a window of 50 and is regularised as the built-in networks are.
     """
     if name in BUILT_IN or not re.fullmatch(r"[A-Za-z][\w-]{0,63}", name, re.ASCII):
         raise BookcastError(f"{name!r} cannot name a model; use letters, digits and hyphens, in a new name")
     if isinstance(encoder, nn.Module) or not callable(encoder):
         raise BookcastError("give the network's class, or a function of (features, window) that builds it")
-    CATALOGUE[name] = Entry(encoder, defaults)
+    usual = NOISY if defaults.get("features", "micro") == "micro" else {}
+    CATALOGUE[name] = Entry(encoder, {**usual, "window": SEQUENCE["window"], **defaults})
     return name
 
 
