@@ -78,6 +78,14 @@ def test_a_forecast_guides_cost_models_that_know_no_drift(days, fills, moves):
     assert decided["shift"].abs().mean() == pytest.approx(JUMP, rel=0.1)
 
 
+def test_a_horizon_whose_best_model_is_the_baseline_is_passed_over(days, fills, moves, tmp_path):
+    moves.save(tmp_path / "models/far")
+    bc.MoveModel("naive", horizon="4s").fit(*bc.split(days)[:2]).save(tmp_path / "models/at-the-deadline")
+    (tmp_path / "models/selected.json").write_text(json.dumps({"far": "", "at-the-deadline": ""}))
+    found = bc.backtest(fills, days, moves=tmp_path, **QUICK)
+    assert found.facts["Price forecast"] == "logistic, horizon 1"
+
+
 def test_a_move_model_earns_the_jump_less_the_spread_and_fees(days, moves):
     found = bc.backtest(moves, days, taker_fee=0.003, **QUICK)
     assert_allclose(found.summary["gross", "spread", "fees", "net"].unique(), [[JUMP, 2, 0.6, JUMP - 2.6]])

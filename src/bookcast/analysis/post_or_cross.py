@@ -151,10 +151,11 @@ def _groups(fills: Fills, p_fill: np.ndarray) -> Iterator[tuple[str, str, np.nda
 
 
 def _adviser(model: FillModel, moves: list[MoveModel], conditions: Conditions) -> Adviser:
-    """Of several forecasts it takes the one whose horizon usually ends nearest to the deadline."""
+    """Of the forecasts that read the market, it takes the one that usually ends nearest to the deadline."""
     deadline = nanoseconds(Adviser.of(model, conditions).orders.horizon)
 
     def distance(forecast: MoveModel) -> float:
         return abs(math.log(max(forecast.fitted.outcomes.sizes.span * SECOND, 1) / deadline))
 
-    return Adviser.of(model, conditions, min(moves, key=distance, default=None))
+    informed = [forecast for forecast in moves if forecast.recipe.training.method != "none"]
+    return Adviser.of(model, conditions, min(informed or moves, key=distance, default=None))
