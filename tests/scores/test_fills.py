@@ -78,8 +78,8 @@ def test_ties_leave_a_variable_fewer_parts():
     }
     assert [part[:2] for part in Strata.fit(values)] == [
         ("all", ""),
-        ("spread", "≤ 1 ticks"),
-        ("spread", "> 1 ticks"),
+        ("spread", "≤ 1 tick"),
+        ("spread", "> 1 tick"),
     ]
 
 

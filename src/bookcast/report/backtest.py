@@ -96,11 +96,11 @@ def _post_or_cross(page: Page, found: Backtest, symbols: list[str]) -> None:
         "What posting would have done where the policy chose each action. Its saving is over crossing, so a "
         "sound policy has it positive where it posts and negative where it crosses."
     )
-    _table(page, "actions", found.by_action, ACTIONS, caption)
+    _table(page, "by-action", found.by_action, ACTIONS, caption)
     page.section("Latency")
     figures.costs_by_latency(page, found.by_latency, symbols)
     columns = {"symbol": "Symbol", "latency": "Latency"} | COSTS
-    _table(page, "latency", found.by_latency, columns, "The same decisions at each latency.", folded=True)
+    _table(page, "by-latency", found.by_latency, columns, "The same decisions at each latency.", folded=True)
     page.section("Markouts")
     if found.markouts.is_empty():
         page.text("No posted order filled by its deadline.")
@@ -134,7 +134,7 @@ def _round_trips(page: Page, found: Backtest, symbols: list[str]) -> None:
     for symbol in symbols:
         figures.returns_by_latency(page, found.by_latency.filter(symbol=symbol))
     columns = {"symbol": "Symbol", "horizon": "Horizon", "latency": "Latency"} | RETURNS
-    _table(page, "latency", found.by_latency, columns, "The same trades at each latency.", folded=True)
+    _table(page, "by-latency", found.by_latency, columns, "The same trades at each latency.", folded=True)
 
 
 def _findings(found: Backtest) -> Iterator[str]:

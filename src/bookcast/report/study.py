@@ -235,7 +235,10 @@ class Study(Generic[Result]):
         alone = table["for"].n_unique() == 1
         self.page.table("training", table.drop("for") if alone else table, caption, folded=len(table) > 15)
         curves = grouped((fit for fit in fits if len(fit.history) > 1), lambda fit: fit.where)
-        caption = "Loss on validation data (heavy) and on training data (faint), for each seed and step."
+        caption = (
+            "Loss on validation data (heavy) and on training data (faint), for each seed and step. "
+            "Noise and augmentation change the training loss, which can rise as they fade."
+        )
         styles = line_styles(dict.fromkeys([*self.styles, *(fit.model for fit in fits)]))
         for axes, own in self.panels("learning", "Learning curves", caption, curves):
             charts.learning(axes, [(np.array(fit.history, float), styles[fit.model]) for fit in own])

@@ -15,7 +15,7 @@ VARIABLES = {
     "queue": pl.col("queue").cast(pl.Float64),
     "time of day": _clock.hour().cast(pl.Float64) * 60 + _clock.minute(),
 }
-UNITS = {"spread": " ticks", "queue": " shares", "time of day": ""}
+UNITS = {"spread": "tick", "queue": "share"}
 SHAPE = (THIRDS,) * len(VARIABLES)
 
 
@@ -63,4 +63,7 @@ def _ranges(name: str, edges: np.ndarray) -> list[str]:
         words = [f"{edge:,.10g}" for edge in edges.round(6)]
         first, middle, last = "≤ {}", "> {}, ≤ {}", "> {}"
     between = [middle.format(*pair) for pair in pairwise(words)]
-    return [text + UNITS[name] for text in (first.format(words[0]), *between, last.format(words[-1]))]
+    ranges = [first.format(words[0]), *between, last.format(words[-1])]
+    if name in UNITS:
+        return [f"{text} {UNITS[name]}{'' if text.endswith(' 1') else 's'}" for text in ranges]
+    return ranges
