@@ -1,6 +1,7 @@
 """Writing a table that arrives in parts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -9,6 +10,7 @@ from bookcast.errors import BookcastError
 from bookcast.files import staged
 
 FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"  # what makes a spreadsheet run a cell
+TEXT = pl.String, pl.Categorical, pl.Enum
 
 
 def write_table(frames: Iterable[pl.DataFrame], path: Path | str, inputs: Iterable[Path | str] = ()) -> int:
@@ -36,19 +38,26 @@ def refuse_overwriting(path: Path, inputs: Iterable[Path | str]) -> None:
             raise BookcastError(f"{path} is part of the input and would be overwritten; choose another name")
 
 
-def defused(frame: pl.DataFrame) -> pl.DataFrame:
+def _defused(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with an apostrophe before any text that a spreadsheet would take for a formula."""
-    text = [name for name, kind in frame.schema.items() if kind in (pl.String, pl.Categorical, pl.Enum)]
-    names = pl.Series(frame.columns, dtype=pl.String).str.replace(FORMULA_START, "'$1")
-    frame = frame.with_columns(pl.col(text).cast(pl.String).str.replace(FORMULA_START, "'$1"))
-    return frame.rename(dict(zip(frame.columns, names, strict=True)))
+    return pl.DataFrame(
+        [
+            (_quoted(column) if column.dtype in TEXT else column).alias(name)
+            for column, name in zip(frame, _quoted(pl.Series(frame.columns)), strict=True)
+        ]
+    )
+
+
+def _quoted(texts: pl.Series) -> pl.Series:
+    """The name goes first, since Polars would read one such as `^a$` as a pattern."""
+    return texts.alias("").cast(pl.String).str.replace(FORMULA_START, "'$1")
 
 
 def _write_csv(frames: Iterable[pl.DataFrame], path: Path) -> int:
     rows = 0
     with path.open("wb") as file:
         for index, frame in enumerate(frames):
-            defused(frame).write_csv(file, include_header=index == 0)
+            _defused(frame).write_csv(file, include_header=index == 0)
             rows += len(frame)
     return rows
 
@@ -58,15 +67,25 @@ def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> int:
     rows, parts = 0, []
     for index, frame in enumerate(frames):
         parts.append(path.with_name(f"{index}.part"))
-        frame.write_parquet(parts[-1])
+        with _writing():
+            frame.write_parquet(parts[-1])
         rows += len(frame)
     if len(parts) == 1:
         parts[0].replace(path)
     else:
-        (
-            pl.scan_parquet(parts, glob=False, hive_partitioning=False) if parts else pl.LazyFrame()
-        ).sink_parquet(path)
+        whole = pl.scan_parquet(parts, glob=False, hive_partitioning=False) if parts else pl.LazyFrame()
+        with _writing():
+            whole.sink_parquet(path)
     return rows
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    """To Polars, a Parquet file that meets a full disk is "out of specification"."""
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        raise OSError(f"cannot write the table: {str(error).rpartition(': ')[2]}") from None
 
 
 WRITERS = {".parquet": _write_parquet, ".csv": _write_csv}

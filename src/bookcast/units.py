@@ -1,5 +1,6 @@
-"""Spans of time as people write them, and as integer nanoseconds."""
+"""Dates and spans of time as people write them. A span is held as integer nanoseconds."""
 
+import datetime as dt
 import re
 from decimal import Decimal
 
@@ -32,3 +33,10 @@ def spell(span: int) -> str:
     """Write nanoseconds in the largest unit, up to seconds, that keeps the number whole."""
     unit = next(unit for unit in ("s", "ms", "us", "ns") if span % UNITS[unit] == 0)
     return f"{span // UNITS[unit]}{unit}"
+
+
+def as_date(date: dt.date | str) -> dt.date:
+    try:
+        return dt.date.fromisoformat(str(date))
+    except ValueError:
+        raise BookcastError(f"{date!r} is not a date; write it as 2024-03-15") from None

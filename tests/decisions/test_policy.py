@@ -3,6 +3,7 @@ import pytest
 
 from bookcast.decisions.policy import Fees, decide
 from bookcast.decisions.realised import realised_costs
+from bookcast.decisions.terms import Terms
 from bookcast.errors import BookcastError
 from bookcast.labels.fills import label_orders
 from bookcast.labels.orders import Orders
@@ -50,5 +51,5 @@ def test_true_expectations_give_the_mean_realised_cost():
 
 def test_fees_are_quoted_in_the_currency():
     assert Fees.in_currency(-0.002, 0.003, tick_size=0.01) == pytest.approx(FEES)
-    with pytest.raises(BookcastError, match="fees"):
-        Fees.in_currency(float("nan"), 0, tick_size=0.01)
+    with pytest.raises(BookcastError, match="maker_fee"):
+        Terms(maker_fee=float("nan"))

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import bookcast as bc
@@ -71,3 +72,21 @@ def test_a_run_that_does_not_say_what_it_selected_is_refused(tmp_path, text):
     (tmp_path / "models/selected.json").write_text(text)
     with pytest.raises(bc.BookcastError, match=r"selected\.json is damaged"):
         bc.load(tmp_path)
+
+
+def test_a_study_refuses_a_test_day_in_another_tick_before_it_writes(days, tmp_path):
+    with pytest.raises(bc.BookcastError, match=r"^SIMLARGE \S+: the tick of SIMLARGE is 0\.005"):
+        data = [*days[:2], finer(days[2])]
+        bc.train_moves(data, tmp_path / "run", test_from=days[2].date, horizon=1, workers=1)
+    assert not list(tmp_path.iterdir())
+
+
+def test_rows_of_data_with_no_clock_are_never_taken_for_times(days):
+    rows = len(days[0])
+    untimed = replace(days[0], zone=None, time=np.arange(rows), hours=(0, rows), close=rows, messages=None)
+    moves = bc.MoveModel("logistic", horizon="5moments", steps=5).fit(*bc.split(untimed)[:2])
+    with pytest.raises(bc.BookcastError, match="learnt from part of it with no clock"):
+        bc.backtest(moves, days[0])
+    assert len(bc.backtest(moves, days[1], per_day=50).summary)
+    with pytest.raises(bc.BookcastError, match="cannot say what happens by a deadline"):
+        bc.FillModel("marginal").fit(days[0], days[1]).decide(days[2], moves=moves)

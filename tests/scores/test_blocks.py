@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bookcast.scores.blocks import Blocks, mean_estimate, ratio_estimate
+from bookcast.scores.blocks import Blocks, ratio_estimate
 
 
 def test_ten_days_or_more_are_a_block_each():
     day = np.datetime64("2024-01-01") + np.arange(12).repeat(100)
     time = np.tile(np.arange(100), 12)
     blocks = Blocks.cut(day, time, span=1)
-    assert blocks.whole_days
+    assert len(blocks) == 12
     assert blocks.index(day, time).tolist() == np.arange(12).repeat(100).tolist()
 
 
@@ -38,7 +38,7 @@ def test_intervals_cover_95_percent_when_samples_share_their_blocks_luck(blocks)
     rng = np.random.default_rng(0)
     block = np.arange(blocks).repeat(30)
     draws = rng.normal(size=(1500, blocks))[:, block] + rng.normal(size=(1500, len(block)))
-    estimates = [mean_estimate(values, block) for values in draws]
+    estimates = [ratio_estimate(np.bincount(block, values), np.bincount(block)) for values in draws]
     assert np.mean([low < 0 < high for _, low, high in estimates]) == pytest.approx(0.95, abs=0.02)
 
 

@@ -8,7 +8,7 @@ from bookcast.errors import BookcastError
 from bookcast.scores import period
 from bookcast.scores.curves import CurveFile, Sample
 from bookcast.scores.fills import score_fills
-from bookcast.scores.period import Run
+from bookcast.scores.period import SeedRun
 from bookcast.scores.strata import Strata
 from tests.support.predictions import fill_jobs
 
@@ -16,7 +16,7 @@ SKILLS = {"marginal": 0, "true": 1}
 
 
 def score(jobs, competing=False):
-    runs = [Run(job.model, job.seed, [job.predictions]) for job in jobs]
+    runs = [SeedRun(job.model, job.seed, [job.predictions]) for job in jobs]
     return score_fills(
         runs, [[CurveFile(job.curves, job.curve_times)] for job in jobs], "marginal", competing
     )

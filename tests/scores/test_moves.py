@@ -5,12 +5,14 @@ from sklearn import metrics
 
 from bookcast.scores import period
 from bookcast.scores.moves import score_moves
-from bookcast.scores.period import Run
+from bookcast.scores.period import SeedRun
 from tests.support.predictions import SHARES, move_jobs
 
 
 def score(jobs, paper=False):
-    return score_moves([Run(job.model, job.seed, [job.predictions]) for job in jobs], "10", [SHARES], paper)
+    return score_moves(
+        [SeedRun(job.model, job.seed, [job.predictions]) for job in jobs], "10", [SHARES], paper
+    )
 
 
 def mcc(rows):

@@ -3,7 +3,7 @@ import torch
 
 import bookcast as bc
 from bookcast.report import page
-from bookcast.report.study import Study
+from bookcast.report.study import WriteUp
 
 
 @pytest.fixture(scope="session")
@@ -18,7 +18,7 @@ def quick():
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Study, "panels", lambda *_, **__: [])
+        patch.setattr(WriteUp, "panels", lambda *_, **__: [])
         patch.setattr(page, "render", lambda _: {"png": b""})
         patch.setenv("OMP_NUM_THREADS", "1")
         yield

@@ -14,7 +14,7 @@ from bookcast.analysis.ledger import Ledger
 from bookcast.decisions.costs import INPUTS, CostModels, DeadlineCosts, MoveSizes
 from bookcast.market.day import BUY, SELL, Kind
 from bookcast.market.days import Days
-from bookcast.scores.blocks import mean_estimate
+from bookcast.scores.blocks import ratio_estimate
 from bookcast.units import SECOND
 from tests.support.scripted_market import JUMP, right_action, scripted_day
 from tests.support.toy_markets import MILLISECOND, toy_day
@@ -107,7 +107,7 @@ def by_hand(*rows):
     quotes = enumerate([(BUY, 100, 30), (BUY, 96, 10), (SELL, 104, 10), (SELL, 110, 10)], 1)
     opening = [(0, ADD, side, order_id, price, size) for order_id, (side, price, size) in quotes]
     day = toy_day([*opening, *rows, (9_000, Kind.NONE, BUY, 0, 0, 0)], tick=2)
-    return [replace(day, date=scripted_day(9, 2).date, hours=(0, 1))]
+    return [replace(day, symbol="HAND", date=scripted_day(9, 2).date, hours=(0, 1))]
 
 
 def test_post_or_cross_by_hand(fills, tmp_path):
@@ -278,5 +278,5 @@ def test_a_ledger_of_many_days_gives_the_intervals_of_all_samples_at_once():
         ledger.add(day, {}, 1, np.arange(51) * MILLISECOND, {"value": np.append(own, np.nan)})
     means = ledger.means("samples")
     assert means["samples", "blocks"].row(0) == (612, 12)
-    whole = mean_estimate(values.ravel(), np.repeat(range(12), 50))
+    whole = ratio_estimate(values.sum(axis=1), np.full(12, 50))
     assert_allclose(means["value", "value_low", "value_high"], [whole])

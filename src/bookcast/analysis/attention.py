@@ -19,7 +19,7 @@ class Attention(NamedTuple):
 
     example: np.ndarray  # (heads, query step, key step); some encoders have only the last query
     mean: np.ndarray  # (heads, key step): the last row, averaged over samples
-    networks: int  # in an ensemble, these are the weights of the first
+    networks: int  # that attend; these are the weights of the first
 
 
 @torch.no_grad()

@@ -63,7 +63,7 @@ class _Total:
         return pl.concat(self.parts, how="diagonal").group_by(self.keys, maintain_order=True).sum()
 
 
-def survey(days: Days) -> Description:
+def description(days: Days) -> Description:
     stretches, counts = _Total("symbol", "clock"), _Total(*waits.KEYS)
     quality: list[dict[str, object]] = []
     openings: dict[str, pl.DataFrame] = {}

@@ -155,7 +155,7 @@ def _adviser(model: FillModel, moves: list[MoveModel], conditions: Conditions) -
     deadline = nanoseconds(Adviser.of(model, conditions).orders.horizon)
 
     def distance(forecast: MoveModel) -> float:
-        return abs(math.log(max(forecast.fitted.outcomes.sizes.span * SECOND, 1) / deadline))
+        return abs(math.log(forecast.fitted.outcomes.sizes.span_ns / deadline))
 
     informed = [forecast for forecast in moves if forecast.recipe.training.method != "none"]
     return Adviser.of(model, conditions, min(informed or moves, key=distance, default=None))

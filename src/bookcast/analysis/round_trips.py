@@ -8,6 +8,7 @@ import polars as pl
 from bookcast.analysis.ledger import Ledger
 from bookcast.analysis.replay import LATENCIES, Backtest, Conditions, Replay
 from bookcast.decisions.realised import round_trips
+from bookcast.errors import BookcastError
 from bookcast.labels.fills import named
 from bookcast.labels.instants import Instants, need_clock
 from bookcast.labels.moves import Horizon, price_moves
@@ -34,6 +35,8 @@ class RoundTrips(Replay):
         if self.latency:
             need_clock(day, "latencies")
         for model in self.models[day.symbol]:
+            if day.zone and not self.conditions.include_training:
+                _check_unseen(model, day)
             yield from self._trade(model, day, *_exits(model, day, instants))
 
     def result(self) -> Backtest:
@@ -76,6 +79,15 @@ class RoundTrips(Replay):
                     horizon=pl.lit(horizon), side=named(SIDES, side), confidence=confidence, **returns
                 )
                 yield table.filter(trips.closed)
+
+
+def _check_unseen(model: MoveModel, day: Day) -> None:
+    """Where the training data had no clock, its end is a row of that file, and no time of this one."""
+    if model.fitted.outcomes.sizes.span is None and day.date == model.fitted.seen_until.date:
+        raise BookcastError(
+            f"{day.name} has times, but the model learnt from part of it with no clock, so the rest cannot "
+            "be told apart; give the data as it was then, or later days"
+        )
 
 
 def _signals(model: MoveModel, day: Day, instants: Instants) -> tuple[np.ndarray, np.ndarray]:

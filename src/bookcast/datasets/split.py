@@ -12,6 +12,7 @@ from bookcast.datasets.cache import Arrays, cached
 from bookcast.errors import BookcastError
 from bookcast.market.days import Days, Source
 from bookcast.market.read import read
+from bookcast.units import as_date
 
 DAWN, DUSK = -(2**62), 2**62  # before and after every instant of a date
 TRAINING_SHARES = 3  # to one of validation and one of test
@@ -47,9 +48,9 @@ def split(
         if valid_from is not None:
             raise BookcastError("valid_from needs test_from; name both dates, or test_from alone")
         return walk_forward(days, 1)[0]
-    test = Cut(_date(test_from))
+    test = Cut(as_date(test_from))
     if valid_from is not None:
-        return _parts(days, Cut(_date(valid_from)), test, LAST)
+        return _parts(days, Cut(as_date(valid_from)), test, LAST)
     earlier = between(days, FIRST, test)
     return _parts(days, _last_quarter(earlier) if earlier else test, test, LAST)
 
@@ -133,10 +134,3 @@ def _moments(source: Source) -> np.ndarray:
         return {"time": day.time[day.sample_rows]}
 
     return cached(("moments", source.digest(), source.span), build)["time"]
-
-
-def _date(date: dt.date | str) -> dt.date:
-    try:
-        return dt.date.fromisoformat(str(date))
-    except ValueError:
-        raise BookcastError(f"{date!r} is not a date; write it as 2024-03-15") from None

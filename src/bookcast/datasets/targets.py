@@ -79,7 +79,8 @@ class FillTarget(Orders):
 
     def label(self, day: Day, thinning: int, levels: int) -> Arrays:
         fills, clock = self.place(day, thinning)
-        queries = order_queries(day, levels, fills)
+        instants = Instants(fills.known_row, fills.time)
+        queries = Queries.of_orders(day, levels, instants, fills.side, fills.price, fills.size)
         touch = day.book.price[:, 0, fills.known_row]
         return queries._asdict() | {
             "row": fills.row,
@@ -88,7 +89,7 @@ class FillTarget(Orders):
             "clock": clock,
             "duration": fills.duration / SECOND,
             "outcome": fills.outcome,
-            "spread": np.float32((touch[SELL] - touch[BUY]) / day.tick),
+            "spread": ((touch[SELL] - touch[BUY]) / day.tick).astype(np.float32),
             "queue": unsquash(queries.order[:, QUEUE]).round(2),
         }
 
@@ -100,11 +101,6 @@ class FillTarget(Orders):
             "clock": self.per_day or day.samples // MOMENTS_PER_CLOCK_TIME,
         }
         return draws if self.at == "both" else {self.at: draws[self.at]}
-
-
-def order_queries(day: Day, levels: int, fills: Fills) -> Queries:
-    instants = Instants(fills.known_row, fills.time)
-    return Queries.of_orders(day, levels, instants, fills.side, fills.price, fills.size)
 
 
 class MoveTarget(Settings):

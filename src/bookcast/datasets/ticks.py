@@ -12,9 +12,11 @@ from bookcast.market.days import Source
 
 
 def tick_sizes(surveys: Mapping[Source, Survey]) -> dict[str, float]:
-    """The one tick size of each symbol."""
+    """The one tick size of each symbol, on the days that have samples."""
     first: dict[str, Source] = {}
     for source, day in surveys.items():
+        if not day.samples:
+            continue
         earlier = first.setdefault(source.symbol, source)
         if day.tick_size != surveys[earlier].tick_size:
             raise BookcastError(

@@ -11,6 +11,7 @@ import numpy as np
 
 from bookcast.decisions.policy import Fees, Numbers, decide
 from bookcast.decisions.quotes import Quote
+from bookcast.errors import BookcastError
 from bookcast.units import SECOND
 
 INPUTS = (
@@ -107,19 +108,27 @@ class MoveSizes(NamedTuple):
     """Turns a move model's probabilities into ticks. In JSON it is the list `[ticks, span]`."""
 
     ticks: tuple[float, ...]  # the mean change of down, flat and up in training, less that period's trend
-    span: float  # the seconds that the horizon usually took
+    span: float | None  # the seconds that the horizon usually took; None if the data had no clock
 
     @classmethod
-    def fit(cls, change: np.ndarray, classes: np.ndarray, span: np.ndarray) -> "MoveSizes":
+    def fit(cls, change: np.ndarray, classes: np.ndarray, span: np.ndarray | None) -> "MoveSizes":
         counts = np.bincount(classes, minlength=3)
         ticks = np.bincount(classes, change - change.mean(), minlength=3) / np.maximum(counts, 1)
-        return cls(tuple(ticks.tolist()), float(np.median(span)))
+        return cls(tuple(ticks.tolist()), None if span is None else float(np.median(span)))
 
     def expected(self, down: Numbers, flat: Numbers, up: Numbers, deadline: int | None = None) -> Numbers:
         """The expected rise of the mid at the horizon, or its share by a `deadline` in nanoseconds."""
         rise = down * self.ticks[0] + flat * self.ticks[1] + up * self.ticks[2]
-        span = self.span * SECOND
-        return rise if deadline is None or deadline >= span else rise * deadline / span
+        return rise if deadline is None else rise * min(deadline / self.span_ns, 1.0)
+
+    @property
+    def span_ns(self) -> float:
+        if self.span is None:
+            raise BookcastError(
+                "the move model learnt from data with no clock, so it cannot say what happens by a deadline; "
+                "fit it on data with times"
+            )
+        return max(self.span * SECOND, 1.0)
 
 
 def _beyond(forecast: Numbers, known: Numbers) -> Numbers:

@@ -3,10 +3,7 @@
 Only arithmetic is used, so the same functions take arrays and, with no overhead, plain numbers.
 """
 
-import math
 from typing import Any, NamedTuple
-
-from bookcast.errors import BookcastError
 
 Numbers = Any  # a number, or an array of them
 
@@ -20,8 +17,6 @@ class Fees(NamedTuple):
     @classmethod
     def in_currency(cls, maker: float, taker: float, tick_size: float) -> "Fees":
         """From fees as venues quote them, such as -0.002 and 0.003 dollars a share."""
-        if not (math.isfinite(maker) and math.isfinite(taker)):
-            raise BookcastError(f"fees are amounts of the currency a share, not {maker} and {taker}")
         return cls(maker / tick_size, taker / tick_size)
 
 

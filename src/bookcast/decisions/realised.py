@@ -67,7 +67,7 @@ def realised_costs(day: Day, orders: Orders, fills: Fills) -> Realised:
     )
 
 
-class RoundTrips(NamedTuple):
+class Trips(NamedTuple):
     """An entry per trade, before fees."""
 
     closed: np.ndarray  # bool: whether the day has books for both orders; if not, the rest means nothing
@@ -78,12 +78,12 @@ class RoundTrips(NamedTuple):
 
 def round_trips(
     day: Day, entries: Instants, side: np.ndarray, size: int, exits: np.ndarray, latency: int
-) -> RoundTrips:
+) -> Trips:
     """Cross on `side` at `entries`, and back at the times `exits`. Each order arrives one `latency` later."""
     first_row = _first_tradable(day, entries.time + latency) if latency else entries.row
     last_row, sizes = _first_tradable(day, exits + latency), np.full(len(side), size)
     there, back = read_quotes(day, first_row, side, sizes), read_quotes(day, last_row, 1 - side, sizes)
-    return RoundTrips(
+    return Trips(
         closed=last_row >= 0,
         gross=ticks_over_mid(day, side, double_mid(day, last_row) / 2, first_row),
         spread=there.half_spread + there.walk + back.half_spread + back.walk,

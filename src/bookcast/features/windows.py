@@ -73,7 +73,9 @@ def gather(
 
 
 @inlined
-def _copy(stored: np.ndarray, row: int, view: View, side: int, mid: float, out: np.ndarray, to: int) -> None:
+def _copy(
+    stored: np.ndarray, row: int, view: View, side: int, mid: np.float32, out: np.ndarray, to: int
+) -> None:
     sources, signs, centred = view
     for column in range(len(centred)):
         value = stored[row, np.uint64(sources[side, column])]  # unsigned: no test for a negative index

@@ -34,10 +34,3 @@ class Calendar:
     def span(self, date: dt.date) -> tuple[int, int]:
         """The first time that a message may have, and the first that it may not."""
         return self.midnight(date - ONE_DAY) if self.clock else 0, self.midnight(date + ONE_DAY)
-
-
-def checked_date(date: object) -> dt.date | None:
-    try:
-        return None if date is None else dt.date.fromisoformat(str(date))
-    except ValueError:
-        raise BookcastError(f"{date!r} is not a date; write it like 2024-01-02") from None

@@ -8,10 +8,11 @@ import numpy as np
 from bookcast.errors import BookcastError
 from bookcast.features.inputs import Coverage
 from bookcast.live.book import Keeper
-from bookcast.live.calendar import Calendar, checked_date
+from bookcast.live.calendar import Calendar
 from bookcast.live.feed import Feed, Status, bound, take
 from bookcast.live.messages import SHARE, TICK, book_row, encode, instant
 from bookcast.live.questions import Questions
+from bookcast.units import as_date
 
 Form = tuple[int, bool]  # the columns of a message's book, and whether it has a kind
 
@@ -26,7 +27,7 @@ class Market:
         self._keep_with(Keeper.empty())
 
     def new_day(self, date: dt.date | str | None, keep_book: bool) -> None:
-        self.date = checked_date(date)
+        self.date = None if date is None else as_date(date)
         self.time = self.stop = 0  # the next message's time is from the first, up to the second
         self.opened: int | None = None  # the first time at which the book was quoted
         self.status, self.last, self.trading = Status.EMPTY_SIDE.value, True, True

@@ -20,7 +20,7 @@ from bookcast.files import staged
 from bookcast.live.exported import BATCH, CHECKSUM, DESCRIPTION, FORMAT, OUTPUT, TREES, Exported, checksum
 from bookcast.models.fills import CAUSES, FillModel
 from bookcast.models.model import Model
-from bookcast.models.moves import PROBABILITIES
+from bookcast.scores.classes import PROBABILITIES
 from bookcast.tables import refuse_overwriting
 
 EXAMPLES = 5  # the exporter takes a dimension of 0 or 1 for a constant

@@ -177,7 +177,7 @@ class FillModel(Model):
         return history
 
     def _augmented(self, train: Samples) -> tuple[Draw | None, None]:
-        """Thousands of probes wait for the same late trade, and a network would learn each such trade by heart.
+        """Thousands of probes wait for the same late trade, and a network would learn each one by heart.
 
         So waits are censored at random. That is independent of the fills, and leaves the hazards unbiased.
         """

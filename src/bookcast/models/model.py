@@ -106,7 +106,8 @@ class Model:
         """Predictions beside what happened, as a run folder holds them."""
         samples = self.samples(read(data), "test")
         for day, found in zip(samples.days, samples.surveys, strict=True):
-            check_tick(self.fitted.tick_sizes, day.source, found.tick_size)
+            if found.samples:
+                check_tick(self.fitted.tick_sizes, day.source, found.tick_size)
         return pl.concat(self.evaluations(samples))
 
     def save(self, folder: Path | str) -> None:
@@ -165,7 +166,8 @@ class Model:
             snapshot = self.encoder(now, 1, **options)
         else:
             sequence = self.encoder(past, inputs.window, **options)
-            snapshot = MLP(now, 1, **catalogue.SNAPSHOT) if inputs.snapshot else Flat(now, 1)
+            usual: catalogue.Values = catalogue.SNAPSHOT
+            snapshot = MLP(now, 1, **usual) if inputs.snapshot else Flat(now, 1)
         if self.job == "moves" and not now and getattr(sequence, "scores_classes", False):
             head = partial(self._head, linear=False)
         bottleneck = getattr(self.recipe.output, "bottleneck", 0)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from bookcast.datasets.samples import Samples
+from bookcast.datasets.survey import coverage
 from bookcast.datasets.targets import quartile_edges
 from bookcast.decisions.costs import MoveSizes
 from bookcast.errors import BookcastError
@@ -20,8 +21,8 @@ from bookcast.models.predictions import Forecast
 from bookcast.models.training import Draw, Report, Round
 from bookcast.networks.encoders.flat import Flat
 from bookcast.networks.heads.classes import CLASSES, UNLABELLED, ClassHead, OtherHorizons
+from bookcast.scores.classes import PROBABILITIES
 
-PROBABILITIES = "p_down", "p_flat", "p_up"
 SAG_SAMPLES = 500_000  # scikit-learn holds its samples in memory
 
 
@@ -92,7 +93,8 @@ class MoveModel(Model):
         edges = self.recipe.target.edges(values)
         classes = _classify(values, edges)
         shares = np.bincount(classes, minlength=CLASSES) / len(values)
-        return Classes(edges, tuple(shares.tolist()), MoveSizes.fit(change, classes, span))
+        sizes = MoveSizes.fit(change, classes, span if coverage(training.surveys).clock else None)
+        return Classes(edges, tuple(shares.tolist()), sizes)
 
     def _head(self, width: int, linear: bool = True) -> nn.Module:
         return ClassHead(width, linear)

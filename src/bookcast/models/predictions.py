@@ -39,7 +39,8 @@ class Forecast(NamedTuple):
         return self.table(questions.keys, self.model.answer(feed, queries, self.ask))
 
     def feed(self, day: Day) -> Feed:
-        check_tick(self.model.fitted.tick_sizes, day, day.tick_size)
+        if len(day.sample_rows):
+            check_tick(self.model.fitted.tick_sizes, day, day.tick_size)
         return Feed(self.model.recipe.target.view(day), self.model.recipe.inputs)
 
     def tables(self, data: Any, at: str, orders: Any) -> Iterator[pl.DataFrame]:

@@ -1,7 +1,7 @@
 """Tables as people read them: rounded numbers, and LaTeX."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -91,3 +91,24 @@ class Cells:
 def _latex_row(row: list[Cell]) -> str:
     texts = [(cell.text.translate(_LATEX), cell.bold) for cell in row]
     return " & ".join(rf"\textbf{{{text}}}" if bold else text for text, bold in texts) + r" \\"
+
+
+def with_companions(frame: pl.DataFrame, scores: Iterable[str]) -> list[str]:
+    """Those columns, each followed by its interval and its deviation over seeds."""
+    names = (score + suffix for score in scores for suffix in ("", "_low", "_high", "_sd"))
+    return [name for name in names if name in frame.columns]
+
+
+def spell_score(row: Mapping[str, Any], score: str, digits: int = 3) -> str:
+    """Such as `0.210 [0.150, 0.270] ± 0.012`, where the last is the deviation over seeds."""
+    text = spell_estimate(row[score], row.get(f"{score}_low"), row.get(f"{score}_high"), digits)
+    deviation = spell_number(row.get(f"{score}_sd"), digits)
+    return text if deviation == MISSING else f"{text} ± {deviation}"
+
+
+def spelled(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with each score and its companions as one column of text."""
+    scores = [name for name in frame.columns if len(with_companions(frame, [name])) > 1]
+    rows = frame.to_dicts()
+    texts = [pl.Series(score, [spell_score(row, score) for row in rows], pl.String) for score in scores]
+    return frame.drop(set(with_companions(frame, scores)) - set(scores)).with_columns(texts)

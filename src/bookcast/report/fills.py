@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from bookcast.report import charts
-from bookcast.report.study import Study, against_zero, grouped, spell_score
+from bookcast.report.cells import spell_score
+from bookcast.report.study import WriteUp, grouped
 from bookcast.report.style import COLOURS, INK, line_styles, spell_seconds
 from bookcast.scores.fills import FillScores
 from bookcast.units import seconds
@@ -12,10 +13,10 @@ from bookcast.units import seconds
 AT_WORDS = {"moment": "at moments", "clock": "at clock times"}
 MANY_LOST = 0.05
 
-FillStudy = Study[FillScores]
+FillWriteUp = WriteUp[FillScores]
 
 
-def write_up_fills(study: FillStudy, reference: str, rope: float, competing: bool) -> None:
+def write_up_fills(study: FillWriteUp, reference: str, rope: float, competing: bool) -> None:
     """Every section on the test period. The paper's percentages are measured from `reference`."""
     study.warn("rcll")
     if not competing:
@@ -29,7 +30,7 @@ def write_up_fills(study: FillStudy, reference: str, rope: float, competing: boo
     study.folds()
 
 
-def _warn_of_censoring(study: FillStudy) -> None:
+def _warn_of_censoring(study: FillWriteUp) -> None:
     lost = max(result.lost_share for result in study.results)
     if lost or any(result.cancelled_share for result in study.results):
         study.page.notes.append(
@@ -43,23 +44,11 @@ def _warn_of_censoring(study: FillStudy) -> None:
         )
 
 
-def _result(study: FillStudy) -> None:
-    page, rows = study.page, []
-    page.section("Result")
-    for result in study.results:
-        if model := study.choice(result):
-            row = result.row(model)
-            rows.append(
-                {
-                    "test": study.title(result),
-                    "selected": model,
-                    **{name: row[name] for name in ("gain", "gain_low", "gain_high")},
-                    "verdict": against_zero(row, "gain"),
-                    **{name: row[name] for name in ("orders", "blocks", "distinct_fills")},
-                }
-            )
-    study.findings(rows, lambda row: f"a gain of {spell_score(row, 'gain')} nats an order")
-    page.text(
+def _result(study: FillWriteUp) -> None:
+    study.page.section("Result")
+    counts = {name: name for name in ("orders", "blocks", "distinct_fills")}
+    study.findings(["gain"], counts, lambda row: f"a gain of {spell_score(row, 'gain')} nats an order")
+    study.page.text(
         f"Gain is the RCLL of {study.baseline}, which has no inputs, less the model's; RCLL is the mean"
         " negative right-censored log-likelihood, with time in seconds. Moments are the instants at which the"
         " book changes, and clock times are drawn at random. Many orders end on the same trade, so the blocks"
@@ -68,7 +57,7 @@ def _result(study: FillStudy) -> None:
     study.forest("gain", f"Gain over {study.baseline}", "gain (nats an order)")
 
 
-def _scores(study: FillStudy, reference: str) -> None:
+def _scores(study: FillWriteUp, reference: str) -> None:
     study.page.section("Scores")
     study.page.text(
         "Concordance and the Brier score are not proper here: a wrong model can beat the true one. They are"
@@ -76,8 +65,7 @@ def _scores(study: FillStudy, reference: str) -> None:
         " sample of the orders."
     )
     headings = {"rcll": "RCLL", "gain": "gain", "concordance": "concordance"}
-    caption = "Brackets hold 95% intervals, and ± the deviation over seeds. The selected model is bold."
-    study.score_tables(headings | {"integrated_brier": "integrated Brier"}, caption)
+    study.score_tables(headings | {"integrated_brier": "integrated Brier"})
     overall = study.overall()
     at_times = overall.select("symbol", "at", "model", pl.col("^(brier|calibration_error)_.*$"))
     study.detail(
@@ -87,7 +75,7 @@ def _scores(study: FillStudy, reference: str) -> None:
         _across_symbols(study, scores, str(at), reference)
 
 
-def _across_symbols(study: FillStudy, scores: pl.DataFrame, at: str, reference: str) -> None:
+def _across_symbols(study: FillWriteUp, scores: pl.DataFrame, at: str, reference: str) -> None:
     """The paper's tables: symbols across, models down."""
     models = scores["model"].unique(maintain_order=True).to_list()
     folded = len(study.symbols) == 1
@@ -113,7 +101,7 @@ def _across_symbols(study: FillStudy, scores: pl.DataFrame, at: str, reference: 
     study.page.table(f"improvement {at}", percent, caption, digits=2, bold=bold, folded=folded)
 
 
-def _curves(study: FillStudy, competing: bool) -> None:
+def _curves(study: FillWriteUp, competing: bool) -> None:
     study.page.section("Curves and calibration")
     styles = study.styles
     estimator = "Aalen-Johansen" if competing else "Kaplan-Meier"
@@ -162,7 +150,7 @@ def _calibration_table(result: FillScores) -> pl.DataFrame:
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def _strata(study: FillStudy) -> None:
+def _strata(study: FillWriteUp) -> None:
     study.page.section("By spread, queue and time of day")
     title, styles = "Gain of the selected model in each third", line_styles(map(study.spell, study.settings))
     caption = "Each variable cuts the orders into thirds, as far as ties allow. Bars are 95% intervals."

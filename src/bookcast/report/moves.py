@@ -9,7 +9,8 @@ import polars as pl
 
 from bookcast.labels.moves import Horizon
 from bookcast.report import charts
-from bookcast.report.study import Study, against_zero, grouped, spell_score
+from bookcast.report.cells import spell_score
+from bookcast.report.study import WriteUp, grouped
 from bookcast.report.style import COLOURS, GREY, spell_seconds
 from bookcast.scores.classes import CLASSES
 from bookcast.scores.comparison import Ranking, groups
@@ -31,10 +32,10 @@ HEADINGS = {
 SPOKES = ("mcc", "f_measure", "balanced_accuracy")
 FEWEST_IN_BIN = 0.002  # of the rows; the share observed in a smaller bin is mostly noise
 
-MoveStudy = Study[MoveScores]
+MoveWriteUp = WriteUp[MoveScores]
 
 
-class Classes(NamedTuple):
+class TrainedClasses(NamedTuple):
     """What training made of the classes."""
 
     edges: Sequence[float]
@@ -50,7 +51,7 @@ def spell_horizon(text: str) -> str:
 
 
 def write_up_moves(
-    study: MoveStudy, classes: Mapping[tuple[str, str], Classes], rope: float, paper: bool
+    study: MoveWriteUp, classes: Mapping[tuple[str, str], TrainedClasses], rope: float, paper: bool
 ) -> None:
     """Every section on the test period. `classes` goes by symbol and horizon."""
     study.warn("log_loss")
@@ -71,29 +72,11 @@ def write_up_moves(
     study.folds()
 
 
-def _result(study: MoveStudy) -> None:
+def _result(study: MoveWriteUp) -> None:
     study.page.section("Result")
     in_changes = all(Horizon.parse(horizon).unit == "changes" for horizon in study.settings)
-    rows = []
-    for result in study.results:
-        if model := study.choice(result):
-            row = result.row(model)
-            rows.append(
-                {
-                    "test": study.title(result),
-                    "selected": model,
-                    **{
-                        score + end: row[score + end]
-                        for score in ("mcc", "gain")
-                        for end in ("", "_low", "_high")
-                    },
-                    "verdict": against_zero(row, "mcc"),
-                    "rows": row["rows"],
-                    "blocks": row["blocks"],
-                    "price_changes" if in_changes else "distinct_ends": row["distinct_ends"],
-                }
-            )
-    study.findings(rows, _in_words)
+    ends = "price_changes" if in_changes else "distinct_ends"
+    study.findings(["mcc", "gain"], {"rows": "rows", "blocks": "blocks", "distinct_ends": ends}, _in_words)
     _warn_of_unused_classes(study)
     study.page.text(
         "MCC is the Matthews correlation of predicted and true classes: 0 for any guess that ignores the"
@@ -111,7 +94,7 @@ def _in_words(row: Row) -> str:
     return f"an MCC of {mcc} and a gain of {gain} nats" + worse
 
 
-def _warn_of_unused_classes(study: MoveStudy) -> None:
+def _warn_of_unused_classes(study: MoveWriteUp) -> None:
     unused = study.overall().filter(
         pl.col("never_predicted").is_not_null(), pl.col("model") != study.baseline
     )
@@ -123,12 +106,9 @@ def _warn_of_unused_classes(study: MoveStudy) -> None:
         study.page.note(f"{model} never predicts {str(classes).replace(' ', ' or ')}{seeds} ({places}).")
 
 
-def _scores(study: MoveStudy) -> None:
+def _scores(study: MoveWriteUp) -> None:
     study.page.section("Scores")
-    caption = "Brackets hold 95% intervals, and ± the deviation over seeds. The selected model is bold."
-    study.score_tables(
-        {name: HEADINGS[name] for name in ("mcc", "gain", "f_measure", "calibration_error")}, caption
-    )
+    study.score_tables({name: HEADINGS[name] for name in ("mcc", "gain", "f_measure", "calibration_error")})
     for result in study.results:
         table = result.overall.select(list(HEADINGS)).rename(HEADINGS).fill_nan(None)
         table = table.transpose(
@@ -146,7 +126,7 @@ def _scores(study: MoveStudy) -> None:
         charts.radar(axes, [HEADINGS[name].replace(" ", "\n") for name in SPOKES], shapes, top or 1)
 
 
-def _classes(study: MoveStudy, classes: Mapping[tuple[str, str], Classes]) -> None:
+def _classes(study: MoveWriteUp, classes: Mapping[tuple[str, str], TrainedClasses]) -> None:
     study.page.section("Classes and calibration")
     caption = "The edges between the classes come from the training period."
     place = np.arange(len(CLASSES))
@@ -173,7 +153,7 @@ def _classes(study: MoveStudy, classes: Mapping[tuple[str, str], Classes]) -> No
         charts.reliability(axes, lines, math.ceil(FEWEST_IN_BIN * lines[CLASSES[0]].samples.sum()))
 
 
-def _class_table(result: MoveScores, classes: Classes) -> pl.DataFrame:
+def _class_table(result: MoveScores, classes: TrainedClasses) -> pl.DataFrame:
     low, high = (f"{classes.edges[end]:.4g}" for end in (0, -1))
     return pl.DataFrame(
         {
@@ -186,7 +166,7 @@ def _class_table(result: MoveScores, classes: Classes) -> pl.DataFrame:
     )
 
 
-def _groups(study: MoveStudy, rankings: Sequence[Sequence[Ranking]]) -> None:
+def _groups(study: MoveWriteUp, rankings: Sequence[Sequence[Ranking]]) -> None:
     tests = grouped(zip(study.results, *rankings, strict=True), lambda test: test[0].symbol)
     items = {symbol: [ranking for _, *each in own for ranking in each] for symbol, own in tests.items()}
     caption = (

@@ -9,7 +9,7 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from bookcast.report import charts
-from bookcast.report.cells import MISSING, spell_estimate, spell_number
+from bookcast.report.cells import spelled, with_companions
 from bookcast.report.page import Page
 from bookcast.report.style import WIDTH, line_styles, spell_seconds
 from bookcast.scores.blocks import FEWEST_BLOCKS, SPANS_PER_STRETCH
@@ -31,7 +31,7 @@ Result = TypeVar("Result", bound=Scored)
 Item = TypeVar("Item")
 
 
-class Fit(NamedTuple):
+class Course(NamedTuple):
     """How one job's training went."""
 
     where: str  # the symbol and horizon that it had to itself, in words
@@ -43,7 +43,7 @@ class Fit(NamedTuple):
 
 
 @dataclass
-class Study(Generic[Result]):
+class WriteUp(Generic[Result]):
     """A page in the making, and what it reports."""
 
     page: Page
@@ -118,8 +118,14 @@ class Study(Generic[Result]):
         else:
             self.page.table(name, frame, caption, shown=spelled(frame), folded=True)
 
-    def findings(self, rows: Sequence[Row], phrase: Callable[[Row], str]) -> None:
-        """Lead with the selected models against the baseline. `phrase` puts a row's scores in words."""
+    def findings(
+        self, scores: Sequence[str], counts: Mapping[str, str], phrase: Callable[[Row], str]
+    ) -> None:
+        """Lead with the selected models against the baseline, judged by the first of `scores`.
+
+        `counts` maps the columns that measure the evidence to headings. `phrase` puts the scores in words.
+        """
+        rows = [self._verdict(result, scores, counts) for result in self.results if self.choice(result)]
         if not rows:
             return
         models = " or ".join(dict.fromkeys(row["selected"] for row in rows))
@@ -139,8 +145,19 @@ class Study(Generic[Result]):
         caption = f"The selected model against {self.baseline} in the test period, with 95% intervals."
         self.page.table("result", table, caption, shown=shown)
 
-    def score_tables(self, scores: Mapping[str, str], caption: str) -> None:
+    def _verdict(self, result: Result, scores: Sequence[str], counts: Mapping[str, str]) -> Row:
+        row = result.row(self.choice(result))
+        return {
+            "test": self.title(result),
+            "selected": row["model"],
+            **{score + end: row[score + end] for score in scores for end in ("", "_low", "_high")},
+            "verdict": _against_zero(row, scores[0]),
+            **{heading: row[name] for name, heading in counts.items()},
+        }
+
+    def score_tables(self, scores: Mapping[str, str]) -> None:
         """A table for each result with the `scores`, which maps columns to headings."""
+        caption = "Brackets hold 95% intervals, and ± the deviation over seeds. The selected model is bold."
         for result in self.results:
             frame = result.overall.select("model", *with_companions(result.overall, scores)).fill_nan(None)
             models = frame["model"].to_list()
@@ -223,7 +240,7 @@ class Study(Generic[Result]):
         if steps["step"].n_unique() > 1:
             self.detail("walk forward", steps, "Scores in each step of the walk-forward study.")
 
-    def training(self, fits: Sequence[Fit], facts: Mapping[str, str]) -> None:
+    def training(self, fits: Sequence[Course], facts: Mapping[str, str]) -> None:
         self.page.section("Training")
         table = pl.DataFrame(
             [(fit.where, fit.model, fit.validation_loss, fit.parameters, fit.seconds) for fit in fits],
@@ -253,28 +270,7 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list
     return groups
 
 
-def with_companions(frame: pl.DataFrame, scores: Iterable[str]) -> list[str]:
-    """Those columns, each followed by its interval and its deviation over seeds."""
-    names = (score + suffix for score in scores for suffix in ("", "_low", "_high", "_sd"))
-    return [name for name in names if name in frame.columns]
-
-
-def spell_score(row: Row, score: str, digits: int = 3) -> str:
-    """Such as `0.210 [0.150, 0.270] ± 0.012`, where the last is the deviation over seeds."""
-    text = spell_estimate(row[score], row.get(f"{score}_low"), row.get(f"{score}_high"), digits)
-    deviation = spell_number(row.get(f"{score}_sd"), digits)
-    return text if deviation == MISSING else f"{text} ± {deviation}"
-
-
-def spelled(frame: pl.DataFrame) -> pl.DataFrame:
-    """The frame with each score and its companions as one column of text."""
-    scores = [name for name in frame.columns if len(with_companions(frame, [name])) > 1]
-    rows = frame.to_dicts()
-    texts = [pl.Series(score, [spell_score(row, score) for row in rows], pl.String) for score in scores]
-    return frame.drop(set(with_companions(frame, scores)) - set(scores)).with_columns(texts)
-
-
-def against_zero(row: Row, score: str) -> str:
+def _against_zero(row: Row, score: str) -> str:
     """What the interval of a gain says, in a word or two."""
     if not np.isfinite(row[score]):
         return "no score"

@@ -49,10 +49,6 @@ class Blocks:
     def __len__(self) -> int:
         return int(self.pieces.sum())
 
-    @property
-    def whole_days(self) -> bool:
-        return len(self) == len(self.days)
-
     def index(self, day: np.ndarray, time: np.ndarray) -> np.ndarray:
         """The block of each sample, counted from 0 in order of time."""
         which = np.searchsorted(self.days, day)
@@ -69,7 +65,7 @@ class Estimate(NamedTuple):
     high: float
 
 
-def bootstrap_each(statistics: Statistics, *sums: np.ndarray) -> dict[str, Estimate]:
+def bootstrap(statistics: Statistics, *sums: np.ndarray) -> dict[str, Estimate]:
     """Named statistics of the totals of `sums` over their first axis, the blocks, each with an interval.
 
     `statistics` maps stacks of totals, (n, ...), to (n,) numbers by name. Leave empty blocks out.
@@ -91,20 +87,10 @@ def _estimate(value: float, resampled: np.ndarray, blocks: int) -> Estimate:
     return Estimate(value, value - reach, value + reach)
 
 
-def bootstrap(sums: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray]) -> Estimate:
-    """`bootstrap_each` for one statistic of one array."""
-    return bootstrap_each(lambda totals: {"": statistic(totals)}, sums)[""]
-
-
 def ratio_estimate(total: np.ndarray, count: np.ndarray) -> Estimate:
     """The mean of samples, from each block's `total` and `count`. Empty blocks are left out."""
-    sums = np.column_stack([total, count])[count > 0]
-    return bootstrap(sums, lambda totals: totals[:, 0] / totals[:, 1])
-
-
-def mean_estimate(values: np.ndarray, block: np.ndarray) -> Estimate:
-    """The mean of `values`, given the block of each."""
-    return ratio_estimate(np.bincount(block, values), np.bincount(block))
+    kept = count > 0
+    return bootstrap(lambda above, below: {"mean": above / below}, total[kept], count[kept])["mean"]
 
 
 @lru_cache(maxsize=32)

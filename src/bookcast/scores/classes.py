@@ -8,6 +8,7 @@ import numpy as np
 from bookcast.scores.brier import Calibration
 
 CLASSES = ("down", "flat", "up")
+PROBABILITIES = tuple(f"p_{word}" for word in CLASSES)  # their columns
 BINS = 25  # of equal width, for calibration
 LEAST_PROBABILITY = 1e-15  # keeps the loss of a confident mistake finite
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from bookcast.scores.curves import AT, KIND, CurveFile, Curves, Sample
-from bookcast.scores.period import Grouping, Part, Period, Run, Sums, add_up, survey
+from bookcast.scores.period import Grouping, Part, Period, SeedRun, Sums, add_up, periods_in
 from bookcast.scores.strata import SHAPE, Strata, Stratum
 from bookcast.scores.summary import Row, Scored, by_group, over_seeds, seeds_of, with_intervals
 
@@ -24,13 +24,16 @@ class FillScores(Scored):
 
 
 def score_fills(
-    runs: Sequence[Run], curve_files: Sequence[Sequence[CurveFile]], baseline: str, competing: bool = False
+    runs: Sequence[SeedRun],
+    curve_files: Sequence[Sequence[CurveFile]],
+    baseline: str,
+    competing: bool = False,
 ) -> list[FillScores]:
     """Score each symbol and each kind of decision time apart. `curve_files` goes with `runs`.
 
     With `competing`, a cancelled or lost order is known never to fill; else it is censored.
     """
-    periods = survey(runs[0].files, "duration", counted=pl.col("outcome") == "filled")
+    periods = periods_in(runs[0].files, "duration", counted=pl.col("outcome") == "filled")
     if not periods:
         return []
     times = curve_files[0][0].times
@@ -51,7 +54,7 @@ def score_fills(
 
 
 def _likelihood_sums(
-    runs: Sequence[Run], periods: Mapping[str, Period], strata: Mapping[str, Strata]
+    runs: Sequence[SeedRun], periods: Mapping[str, Period], strata: Mapping[str, Strata]
 ) -> dict[str, Sums]:
     def summarise(part: Part) -> dict[str, np.ndarray]:
         at = part.shared["at"]
@@ -99,7 +102,7 @@ class _Sampled:
 class _Evaluation:
     """The likelihoods of one symbol at one kind of decision time."""
 
-    runs: Sequence[Run]
+    runs: Sequence[SeedRun]
     baseline: str
     sums: Sums
     at: int

@@ -10,16 +10,16 @@ from bookcast.scores.brier import Calibration
 from bookcast.scores.classes import (
     CLASSES,
     LEAST_PROBABILITY,
+    PROBABILITIES,
     calibration_sums,
     class_calibration,
     class_scores,
     confusion,
     log_losses,
 )
-from bookcast.scores.period import Grouping, Part, Period, Run, Sums, add_up, survey
+from bookcast.scores.period import Grouping, Part, Period, SeedRun, Sums, add_up, periods_in
 from bookcast.scores.summary import Row, Scored, by_group, over_seeds, seeds_of, with_intervals
 
-PROBABILITIES = [f"p_{word}" for word in CLASSES]
 SHARES = "^(precision|recall|f_measure|balanced_accuracy).*_(low|high)$"  # bounds of scores within 0 and 1
 
 
@@ -30,7 +30,7 @@ class MoveScores(Scored):
 
 
 def score_moves(
-    runs: Sequence[Run], horizon: str, training_shares: Sequence[Sequence[float]], paper: bool = False
+    runs: Sequence[SeedRun], horizon: str, training_shares: Sequence[Sequence[float]], paper: bool = False
 ) -> list[MoveScores]:
     """Score each symbol apart. `gain` is measured from the class shares in each step's training data."""
     share_losses = -np.log(np.clip(training_shares, LEAST_PROBABILITY, None))
@@ -46,7 +46,7 @@ def score_moves(
             "calibration": np.stack([calibration_sums(label, each.T) for each in chances]),
         }
 
-    periods = survey(runs[0].files, "span", counted=pl.lit(True))
+    periods = periods_in(runs[0].files, "span", counted=pl.lit(True))
     label = {"label": pl.col("label").cast(pl.Int64) + 1}
     sums = add_up(runs, periods, label, [*PROBABILITIES, "predicted"], summarise, paper)
     return [_score(runs, symbol, horizon, periods[symbol], sums[symbol]) for symbol in periods]
@@ -58,7 +58,7 @@ def _statistics(counts: np.ndarray, loss: np.ndarray, share_loss: np.ndarray) ->
     return {"mcc": scores.pop("mcc"), "gain": (share_loss - loss) / rows, "log_loss": loss / rows, **scores}
 
 
-def _score(runs: Sequence[Run], symbol: str, horizon: str, period: Period, sums: Sums) -> MoveScores:
+def _score(runs: Sequence[SeedRun], symbol: str, horizon: str, period: Period, sums: Sums) -> MoveScores:
     def totals(grouping: Grouping) -> list[np.ndarray]:
         return [sums.by(grouping, name) for name in ("confusion", "loss", "share_loss")]
 

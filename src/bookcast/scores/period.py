@@ -30,7 +30,7 @@ PLACE = {
 Grouping = Literal["step", "block", "fold"]
 
 
-class Run(NamedTuple):
+class SeedRun(NamedTuple):
     """One model with one seed. It has a file for each step of a walk-forward study, or else one."""
 
     model: str
@@ -74,7 +74,7 @@ class Sums:
         return totals
 
 
-def survey(files: Sequence[Path], span: str, counted: pl.Expr) -> dict[str, Period]:
+def periods_in(files: Sequence[Path], span: str, counted: pl.Expr) -> dict[str, Period]:
     """Each symbol's period. `span` names the column of label spans; ends count where `counted` is true."""
     tallies: dict[str, _Tally] = defaultdict(_Tally)
     columns = {**PLACE, "span": pl.col(span), "end": pl.when(counted).then("end_row")}
@@ -112,7 +112,7 @@ class _Tally:
 
 
 def add_up(
-    runs: Sequence[Run],
+    runs: Sequence[SeedRun],
     periods: Mapping[str, Period],
     shared: Mapping[str, pl.Expr],
     predicted: Sequence[str],
@@ -145,7 +145,7 @@ def add_up(
 
 
 def _chunks(
-    runs: Sequence[Run], shared: Mapping[str, pl.Expr], predicted: Sequence[str]
+    runs: Sequence[SeedRun], shared: Mapping[str, pl.Expr], predicted: Sequence[str]
 ) -> Iterator[tuple[int, pl.DataFrame, dict[str, np.ndarray]]]:
     size = min(CHUNK, CHUNK_OF_ALL_RUNS // len(runs))
     for step, files in enumerate(zip(*(run.files for run in runs), strict=True)):

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bookcast.scores.blocks import Statistics, bootstrap_each
+from bookcast.scores.blocks import Statistics, bootstrap
 from bookcast.scores.comparison import Ranking, rank
-from bookcast.scores.period import Period, Run
+from bookcast.scores.period import Period, SeedRun
 
 Row = dict[str, Any]
 
@@ -33,7 +33,7 @@ class Scored:
         return rank({folds["model"][0]: folds[score].to_numpy() for folds in models}, rope, paper)
 
 
-def seeds_of(runs: Sequence[Run]) -> dict[str, list[int]]:
+def seeds_of(runs: Sequence[SeedRun]) -> dict[str, list[int]]:
     """The positions of each model's runs."""
     positions: dict[str, list[int]] = {}
     for position, run in enumerate(runs):
@@ -57,13 +57,13 @@ def with_intervals(statistics: Statistics, *sums: np.ndarray) -> Row:
     with np.errstate(divide="ignore", invalid="ignore"):
         by_seed = statistics(*(each.sum(axis=0) for each in sums))
     row: Row = {}
-    for name, (value, low, high) in bootstrap_each(means, *sums).items():
+    for name, (value, low, high) in bootstrap(means, *sums).items():
         row |= {name: value, f"{name}_low": low, f"{name}_high": high} | over_seeds(name, by_seed[name])
     return row
 
 
 def by_group(
-    runs: Sequence[Run], group: str, rows: np.ndarray, statistics: Statistics, *sums: np.ndarray
+    runs: Sequence[SeedRun], group: str, rows: np.ndarray, statistics: Statistics, *sums: np.ndarray
 ) -> pl.DataFrame:
     """A row per model and entry of the first axis of `sums`, which a column `group` counts from 1."""
     with np.errstate(invalid="ignore"):

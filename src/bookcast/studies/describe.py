@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from bookcast.analysis.description import Description, survey
+from bookcast.analysis.description import Description, description
 from bookcast.files import staged_folder
 from bookcast.market.read import read
 from bookcast.tables import write_table
@@ -17,11 +17,11 @@ def describe(data: Any, out: str | os.PathLike[str] | None = None, **options: An
         options: `symbols`, `hours`, `tick` and `levels`, as for `read`.
     """
     if out is None:
-        return survey(read(data, **options))
+        return description(read(data, **options))
     from bookcast.report.description import description_page  # matplotlib is slow to import
 
     with staged_folder(out) as folder:
-        found = survey(read(data, **options))
+        found = description(read(data, **options))
         description_page(found).write(folder / "report.html")
         plotted = {"curves": found.curves, "intraday": found.intraday, "signals": found.signals}
         for name, frame in plotted.items():

@@ -12,6 +12,7 @@ from bookcast.datasets.daily import Need, prepare_parts, survey_parts
 from bookcast.datasets.samples import thinning_for
 from bookcast.datasets.split import Split, split, walk_forward
 from bookcast.datasets.survey import Survey, coverage
+from bookcast.datasets.ticks import tick_sizes
 from bookcast.errors import BookcastError
 from bookcast.market.days import Days, Source
 from bookcast.market.tally import Seen, Tally
@@ -45,8 +46,9 @@ def plan(study: Study, days: Days, folder: Path, device: str, run: Runner) -> Pl
     splits = _splits(study, days)
     if len(splits) * len(study.labels) * len(study.horizons) * study.seeds > MOST_JOBS:
         raise BookcastError(f"this study has more than {MOST_JOBS:,} jobs; divide it")
-    jobs = _jobs(study, splits, folder, device)
-    planned = _without_unsuited(Plan(jobs, [], _surveys(splits, run)), study)
+    jobs, surveys = _jobs(study, splits, folder, device), _surveys(splits, run)
+    tick_sizes(surveys)  # the test part's too, which no fit sees
+    planned = _without_unsuited(Plan(jobs, [], surveys), study)
     # One job for each set of samples stands for all that share it.
     distinct = {_samples_key(job): job for job in planned.jobs if not job.done}
     _prepare(planned, list(distinct.values()), run)

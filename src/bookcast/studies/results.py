@@ -9,13 +9,13 @@ import polars as pl
 
 from bookcast.errors import BookcastError
 from bookcast.report.fills import AT_WORDS, write_up_fills
-from bookcast.report.moves import Classes, spell_horizon, write_up_moves
+from bookcast.report.moves import TrainedClasses, spell_horizon, write_up_moves
 from bookcast.report.page import Page
-from bookcast.report.study import Fit, Result, Study, grouped
+from bookcast.report.study import Course, Result, WriteUp, grouped
 from bookcast.scores.curves import CurveFile
 from bookcast.scores.fills import FillScores, score_fills
 from bookcast.scores.moves import MoveScores, score_moves
-from bookcast.scores.period import Run
+from bookcast.scores.period import SeedRun
 from bookcast.studies.job_record import JobRecord, StudyContext
 from bookcast.tables import write_table
 
@@ -29,8 +29,10 @@ class Contest(NamedTuple):
     steps: list[list[JobRecord]]  # for each model and seed, its job in each step of the walk forward
 
     @property
-    def runs(self) -> list[Run]:
-        return [Run(jobs[0].model, jobs[0].seed, [job.predictions for job in jobs]) for jobs in self.steps]
+    def runs(self) -> list[SeedRun]:
+        return [
+            SeedRun(jobs[0].model, jobs[0].seed, [job.predictions for job in jobs]) for jobs in self.steps
+        ]
 
 
 def report_fills(jobs: list[JobRecord], context: StudyContext, folder: Path) -> pl.DataFrame:
@@ -46,7 +48,7 @@ def report_fills(jobs: list[JobRecord], context: StudyContext, folder: Path) -> 
         _note_if_empty(scored, contest, page)
         results += scored
         selected |= {(result.symbol, result.setting): contest.selected for result in scored}
-    study = Study(page, _by_setting(results), selected, context.baseline, "at", AT_WORDS.__getitem__)
+    study = WriteUp(page, _by_setting(results), selected, context.baseline, "at", AT_WORDS.__getitem__)
     reference = next((job.model for job in jobs if job.name == PAPER_REFERENCE), context.baseline)
     write_up_fills(study, reference, context.rope, context.competing)
     return _finish(study, _fill_table(study.overall()), jobs, context, folder)
@@ -65,8 +67,10 @@ def report_moves(jobs: list[JobRecord], context: StudyContext, folder: Path) -> 
         results += scored
         for result in scored:
             selected[result.symbol, result.setting] = contest.selected
-            classes[result.symbol, result.setting] = Classes(steps[-1].class_edges, np.mean(shares, axis=0))
-    study = Study(page, _by_setting(results), selected, context.baseline, "horizon", spell_horizon)
+            classes[result.symbol, result.setting] = TrainedClasses(
+                steps[-1].class_edges, np.mean(shares, axis=0)
+            )
+    study = WriteUp(page, _by_setting(results), selected, context.baseline, "horizon", spell_horizon)
     write_up_moves(study, classes, context.rope, context.paper)
     table = _leading(study.overall(), "model", "selected", "horizon", "mcc", "symbol")
     return _finish(study, table, jobs, context, folder)
@@ -136,9 +140,9 @@ def _leading(table: pl.DataFrame, *columns: str) -> pl.DataFrame:
 
 
 def _finish(
-    study: Study, scores: pl.DataFrame, jobs: Sequence[JobRecord], context: StudyContext, folder: Path
+    study: WriteUp, scores: pl.DataFrame, jobs: Sequence[JobRecord], context: StudyContext, folder: Path
 ) -> pl.DataFrame:
-    fits = [Fit(_where(j), j.model, j.validation_loss, j.history, j.parameters, j.seconds) for j in jobs]
+    fits = [Course(_where(j), j.model, j.validation_loss, j.history, j.parameters, j.seconds) for j in jobs]
     study.training(fits, context.facts)
     write_table([scores], folder / "scores.csv")
     study.page.write(folder / "report.html")

@@ -20,7 +20,6 @@ from bookcast.models.selection import SELECTED
 from bookcast.models.training import choose_device
 from bookcast.progress import say
 from bookcast.report.headlines import headlines
-from bookcast.settings import Settings
 from bookcast.studies import summary
 from bookcast.studies.jobs import Job
 from bookcast.studies.plan import Plan, plan
@@ -65,7 +64,7 @@ def run(study: Path | str, **changes: Any) -> Run:
 
 
 def _conduct(job: catalogue.Job, data: Any, out: Path | str, **settings: Any) -> Run:
-    options, resources = _take(Options, settings), _take(Resources, settings)
+    options, resources = Options.taken_from(settings), Resources.taken_from(settings)
     study, data = Study.of(job, settings), _absolute(data)
     on_gpu = not resources.cluster and choose_device(resources.device).type != "cpu"
     days, out = pinned(read(data, **dict(options))), Path(out).expanduser().resolve()
@@ -86,10 +85,6 @@ def _conduct(job: catalogue.Job, data: Any, out: Path | str, **settings: Any) ->
     if failures:
         raise BookcastError(f"{_failed(failures, planned)}; {out / 'report.html'} has the rest")
     return Run(out, out / "report.html", scores)
-
-
-def _take(group: type[Settings], settings: dict[str, Any]) -> Any:
-    return group(**{name: settings.pop(name) for name in group.names() & settings.keys()})
 
 
 def _absolute(data: Any) -> Any:

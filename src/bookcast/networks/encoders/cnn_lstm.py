@@ -46,7 +46,7 @@ class DeepLOB(nn.Module):
             ]
         )
         self.lstm = nn.LSTM(3 * wide, self.width, batch_first=True)
-        # From PyTorch's default start, the signal fades to nothing in these eleven layers and is never learned.
+        # From PyTorch's default start, the signal dies out in these eleven layers and is never learned.
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d) and layer.bias is not None:
                 nn.init.kaiming_normal_(layer.weight, a=0.5)
