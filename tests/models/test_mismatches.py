@@ -90,3 +90,36 @@ def test_rows_of_data_with_no_clock_are_never_taken_for_times(days):
     assert len(bc.backtest(moves, days[1], per_day=50).summary)
     with pytest.raises(bc.BookcastError, match="cannot say what happens by a deadline"):
         bc.FillModel("marginal").fit(days[0], days[1]).decide(days[2], moves=moves)
+
+
+def test_a_checkpoint_continues_its_own_fit_and_no_other(model, days, tmp_path):
+    def fit(train, valid):
+        shares = []
+        fresh = bc.MoveModel("logistic", horizon=1, steps=5)
+        fresh.fit(train, valid, checkpoint=tmp_path / "kept", report=shares.append)
+        return shares, fresh.predict(days[2])
+
+    fit(days[1], days[2])
+    for expected in [1], []:  # a whole fit, and then nothing left to do
+        shares, predictions = fit(days[0], days[1])
+        assert shares == expected and predictions.equals(model.predict(days[2]))
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "cause"),
+    [
+        ("mlp", {"dropout": 2}, "cannot be built with .*dropout"),
+        ("mlp", {"widths": [1.5]}, "cannot be built with .*widths"),
+        ("lstm", {"method": "trees"}, "by the method 'descent', not 'trees'"),
+        ("mlp", {"only": ["sprad"]}, "no column 'sprad'"),
+        ("mlp", {"for_orders": True}, "no order"),
+    ],
+)
+def test_settings_that_do_not_suit_the_model_are_refused(days, name, settings, cause):
+    with pytest.raises(bc.BookcastError, match=cause):
+        bc.MoveModel(name, horizon=1, **settings).fit(days[0], days[1])
+
+
+def test_a_span_without_its_unit_is_refused():
+    with pytest.raises(bc.BookcastError, match="'10' is not a span"):
+        bc.FillModel().spans(10)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
+import bookcast as bc
 from bookcast.errors import BookcastError
 from bookcast.report import page
 from bookcast.studies.results import report_fills, report_moves
@@ -132,3 +133,9 @@ def test_good_guesses_with_overconfident_probabilities_are_called_that(tmp_path,
     report_moves(jobs, context("naive", "bold", TEN), tmp_path)
     assert "which beats naive" in words(tmp_path)
     assert "its probabilities scored below the class shares" in words(tmp_path)
+
+
+def test_a_symbol_may_have_the_name_of_a_heading(quick, tmp_path):
+    days = [replace(day, symbol="model") for day in bc.simulate(5, 2_000)]
+    bc.train_fills(days, tmp_path, models="marginal", workers=1)
+    assert pl.read_csv(tmp_path / "tables/rcll-moment.csv").columns == ["model", "symbol model"]

@@ -49,9 +49,7 @@ class FillTarget(Orders):
         horizon, limit = self.horizon, self.horizon_ns or np.inf
         if within is None:
             within = [span if nanoseconds(span) <= limit else horizon for span in WITHIN]
-        spans = [
-            str(span).replace(" ", "").lower() for span in ([within] if isinstance(within, str) else within)
-        ]
+        spans = [str(span).replace(" ", "").lower() for span in np.ravel(within)]
         if not spans:
             raise BookcastError("give at least one span of time, such as 10s")
         for span in spans:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ from bookcast.models.catalogue import HEADS
 from bookcast.models.model import LABEL_SAMPLES, Model
 from bookcast.models.moves import MoveModel
 from bookcast.models.predictions import Forecast
-from bookcast.models.training import Draw, Report, Round
+from bookcast.models.training import Checkpoint, Draw, Report, Round
 from bookcast.networks.heads.survival import TimeAxis
 from bookcast.units import SECOND, seconds
 
@@ -170,7 +169,9 @@ class FillModel(Model):
         labels = self._durations(training, training.choose(LABEL_SAMPLES))
         return TimeAxis.fit(*labels, horizon, resolution, 1 + target.competing)
 
-    def _learn(self, train: Samples, valid: Samples, report: Report, checkpoint: Path | None) -> list[Round]:
+    def _learn(
+        self, train: Samples, valid: Samples, report: Report, checkpoint: Checkpoint | None
+    ) -> list[Round]:
         history = super()._learn(train, valid, report, checkpoint)
         if not self.recipe.target.tracked:
             self.costs = fit_costs(train, self.recipe.target, partial(self._fill_chances, train))

@@ -24,7 +24,7 @@ from bookcast.market.days import Days
 from bookcast.market.read import read
 from bookcast.models import catalogue, trees
 from bookcast.models.recipe import resolve
-from bookcast.models.training import Draw, Report, Round, Trainer, choose_device
+from bookcast.models.training import Checkpoint, Draw, Report, Round, Trainer, choose_device
 from bookcast.networks.encoders.flat import Flat
 from bookcast.networks.encoders.mlp import MLP
 from bookcast.networks.heads.cox import CoxHead
@@ -89,7 +89,7 @@ class Model:
     ) -> Self:
         """Learn from `train`, and stop when `valid` no longer improves. Default: the last quarter of `train`.
 
-        With a `checkpoint` file, a fit that was killed continues where it stopped.
+        With a `checkpoint` file, the same fit continues where it was killed; any other starts afresh.
         """
         parts = hold_out(read(train)) if valid is None else (read(train), read(valid))
         trial = copy.copy(self)  # so that a fit that fails or is interrupted leaves this model as it was
@@ -156,17 +156,17 @@ class Model:
 
     def build(self) -> Network:
         """An untrained network for `fitted.outcomes`."""
-        inputs, training, options = self.recipe.inputs, self.recipe.training, self.recipe.options
+        inputs, training = self.recipe.inputs, self.recipe.training
         now, past = len(inputs.now_names), len(inputs.past_names)
         if training.method == "trees":
             now = self.tree_outputs()
             return Network((now, 0), 1, "none", Flat(now, 1), None, self._head)
         head, sequence = self._head, None
         if inputs.window == 1:
-            snapshot = self.encoder(now, 1, **options)
+            snapshot = self._encoder(now)
         else:
-            sequence = self.encoder(past, inputs.window, **options)
-            usual: catalogue.Values = catalogue.SNAPSHOT
+            sequence = self._encoder(past)
+            usual: catalogue.Values = catalogue.SNAPSHOT[self.job]
             snapshot = MLP(now, 1, **usual) if inputs.snapshot else Flat(now, 1)
         if self.job == "moves" and not now and getattr(sequence, "scores_classes", False):
             head = partial(self._head, linear=False)
@@ -195,6 +195,15 @@ class Model:
     def tree_outputs(self) -> int:
         raise NotImplementedError
 
+    def _encoder(self, features: int) -> nn.Module:
+        try:
+            return self.encoder(features, self.recipe.inputs.window, **self.recipe.options)
+        except (ValueError, TypeError, RuntimeError) as error:
+            if isinstance(error, BookcastError) or self.name not in catalogue.BUILT_IN:
+                raise  # whoever wrote the network wants its traceback
+            cause = str(error).partition("\n")[0]
+            raise BookcastError(f"{self.name} cannot be built with {self.recipe.options}: {cause}") from None
+
     def _outcomes(self, training: Samples) -> Any:
         raise NotImplementedError
 
@@ -216,11 +225,15 @@ class Model:
         training, validation = self.samples(train, "training"), self.samples(valid, "validation")
         self.check_training(training)
         self.fitted = Fit(self._outcomes(training), tuple(ticks), seen_until, ticks=tuple(ticks.values()))
-        history = self._learn(training, validation, report, checkpoint)
+        data = [[(source.digest(), source.span) for source in part.sources] for part in (train, valid)]
+        kept = Checkpoint.of(checkpoint, self.name, self.recipe.settings(), data) if checkpoint else None
+        history = self._learn(training, validation, report, kept)
         loss = self._loss(self.network, validation, validation.choose(LABEL_SAMPLES))
         self.fitted = self.fitted._replace(history=tuple(history), validation_loss=loss)
 
-    def _learn(self, train: Samples, valid: Samples, report: Report, checkpoint: Path | None) -> list[Round]:
+    def _learn(
+        self, train: Samples, valid: Samples, report: Report, checkpoint: Checkpoint | None
+    ) -> list[Round]:
         self.trees, self.network = None, self.build()
         method = self.recipe.training.method
         if method != "trees":

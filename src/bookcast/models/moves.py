@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +17,12 @@ from bookcast.errors import BookcastError
 from bookcast.models import trees
 from bookcast.models.model import LABEL_SAMPLES, Model
 from bookcast.models.predictions import Forecast
-from bookcast.models.training import Draw, Report, Round
+from bookcast.models.training import Checkpoint, Draw, Report, Round
 from bookcast.networks.encoders.flat import Flat
 from bookcast.networks.heads.classes import CLASSES, UNLABELLED, ClassHead, OtherHorizons
 from bookcast.scores.classes import PROBABILITIES
 
+MIRRORED = 0.45  # of the samples, at first; under a half, so that a real asymmetry still shows
 SAG_SAMPLES = 500_000  # scikit-learn holds its samples in memory
 
 
@@ -113,7 +113,9 @@ class MoveModel(Model):
 
         def draw(random: np.random.Generator, count: int, strength: float) -> tuple[Tensor, ...]:
             numbers = random.integers(len(train), size=count)
-            mirrored = (random.random(count) < strength / 2) & train.inputs.feature_set.mirrored
+            mirrored = (
+                random.random(count) < MIRRORED * min(2 * strength, 1)
+            ) & train.inputs.feature_set.mirrored
             sign = np.where(mirrored, -1, 1)
             labels = [_classify(sign * train.column("value", numbers), self.fitted.outcomes.edges)]
             if lesson:
@@ -126,7 +128,9 @@ class MoveModel(Model):
     def _tree_objective(self, labels: tuple[Tensor, ...]) -> tuple[trees.Objective, Tensor]:
         return trees.softmax(labels[0].numpy(), self.network.head.marginal.numpy()), torch.eye(CLASSES)
 
-    def _learn(self, train: Samples, valid: Samples, report: Report, checkpoint: Path | None) -> list[Round]:
+    def _learn(
+        self, train: Samples, valid: Samples, report: Report, checkpoint: Checkpoint | None
+    ) -> list[Round]:
         history = super()._learn(train, valid, report, checkpoint)
         if self.recipe.training.method == "sag":
             self._fit_by_sag(train)

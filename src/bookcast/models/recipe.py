@@ -7,9 +7,11 @@ from pydantic import Field, create_model
 from bookcast.datasets.targets import FillTarget, MoveTarget
 from bookcast.errors import BookcastError
 from bookcast.features.inputs import Inputs
+from bookcast.features.state import DEPTH
 from bookcast.models import catalogue
 from bookcast.models.catalogue import Entry, Job, Values
 from bookcast.models.training import Training
+from bookcast.networks.encoders.mlp import MLP
 from bookcast.settings import Settings
 
 Preset = Literal["default", "paper"]
@@ -54,7 +56,8 @@ def resolve(job: Job, name: str, preset: str, own: Values, shared: Values) -> Re
             raise BookcastError(f"{name} has no setting {key!r}; choose from {', '.join(sorted(known))}")
         if key in entry.fixed and entry.fixed[key] != (tuple(value) if isinstance(value, list) else value):
             raise BookcastError(f"{name} always has {key} = {entry.fixed[key]!r}; choose another model")
-    values = {"for_orders": job == "fills", **entry.defaults, **_preset(job, name, preset)}
+    size = catalogue.SNAPSHOT[job] if entry.encoder is MLP else {}
+    values = {"for_orders": job == "fills", **size, **entry.defaults, **_preset(job, name, preset)}
     if name in catalogue.BUILT_IN and values.get("window", 1) == 1:  # a model of the current book alone
         shared = {key: value for key, value in shared.items() if key != "window"}
     if {**shared, **own}.get("features", "micro") != "micro":
@@ -64,7 +67,22 @@ def resolve(job: Job, name: str, preset: str, own: Values, shared: Values) -> Re
         group(**{key: values[key] for key in group.names() if key in values}) for group in _groups(job, entry)
     ]
     target, inputs, training, output, options = groups
-    return Recipe(target, inputs, training, output, dict(options))  # type: ignore[arg-type]
+    recipe = Recipe(target, inputs, training, output, dict(options))  # type: ignore[arg-type]
+    _check(recipe, job, name, entry)
+    return recipe
+
+
+def _check(recipe: Recipe, job: Job, name: str, entry: Entry) -> None:
+    """Refuse settings that are each valid, but not for this model."""
+    method, usual = recipe.training.method, entry.fixed.get("method", "descent")
+    if method != usual and (name, method) != ("logistic", "sag"):
+        raise BookcastError(f"{name} is fitted by the method {usual!r}, not {method!r}; choose another model")
+    if recipe.inputs.for_orders and job == "moves":
+        raise BookcastError("a move model is asked about no order; leave out for_orders")
+    if recipe.inputs.only:
+        whole = recipe.inputs.replace(only=None, window=1, levels=DEPTH, messages=True, clock=True)
+        if unknown := sorted({*recipe.inputs.only} - {*whole.now_names}):
+            raise BookcastError(f"{whole.features} has no column {unknown[0]!r}; docs/features.md names them")
 
 
 def _preset(job: Job, name: str, preset: str) -> Values:

@@ -5,6 +5,7 @@ trains on until they are gone.
 """
 
 import copy
+import hashlib
 import json
 import math
 from collections.abc import Callable, Iterator
@@ -53,6 +54,15 @@ class Round(NamedTuple):
     validation_loss: float
 
 
+class Checkpoint(NamedTuple):
+    path: Path
+    fit: str  # a hash of what is being fitted, so that no fit continues another's
+
+    @classmethod
+    def of(cls, path: Path | str, *facts: object) -> "Checkpoint":
+        return cls(Path(path).expanduser(), hashlib.sha256(repr(facts).encode()).hexdigest())
+
+
 # `now`, `past` and the labels of so many random samples, augmented with a strength from 0 to 1
 Draw = Callable[[np.random.Generator, int, float], tuple[Tensor, ...]]
 Report = Callable[[float], None]  # the share of the steps that is done
@@ -79,8 +89,10 @@ class Trainer:
         )
         self.history: list[Round] = []
 
-    def fit(self, validate: Callable[[Network], float], report: Report, checkpoint: Path | None) -> Network:
-        if checkpoint and checkpoint.exists():
+    def fit(
+        self, validate: Callable[[Network], float], report: Report, checkpoint: Checkpoint | None
+    ) -> Network:
+        if checkpoint and checkpoint.path.exists():
             self._resume(checkpoint)
         while not self._finished():
             start = self.history[-1].step if self.history else 0
@@ -149,16 +161,19 @@ class Trainer:
     def _networks(self) -> nn.Module:
         return nn.ModuleList(filter(None, (self.network, self.average, self.best, self.lesson)))
 
-    def _save(self, path: Path) -> None:
+    def _save(self, checkpoint: Checkpoint) -> None:
         tensors = dict(self._networks().state_dict())
         for index, state in self.optimiser.state_dict()["state"].items():
             tensors |= {f"{index}/{name}": value for name, value in state.items()}
-        with staged(path) as scratch:
-            scratch.write_bytes(save(portable(tensors), {"history": json.dumps(self.history)}))
+        metadata = {"fit": checkpoint.fit, "history": json.dumps(self.history)}
+        with staged(checkpoint.path) as scratch:
+            scratch.write_bytes(save(portable(tensors), metadata))
 
-    def _resume(self, path: Path) -> None:
+    def _resume(self, checkpoint: Checkpoint) -> None:
         try:
-            with safe_open(path, "pt") as file:
+            with safe_open(checkpoint.path, "pt") as file:
+                if (file.metadata() or {}).get("fit") != checkpoint.fit:
+                    return
                 history, tensors = file.metadata()["history"], {k: file.get_tensor(k) for k in file.keys()}  # noqa: SIM118
         except SafetensorError:
             return  # starting again ends in the same place

@@ -12,6 +12,7 @@ from bookcast.units import seconds
 
 AT_WORDS = {"moment": "at moments", "clock": "at clock times"}
 MANY_LOST = 0.05
+TAKEN = "model", "on average"  # headings of the tables whose other columns are symbols
 
 FillWriteUp = WriteUp[FillScores]
 
@@ -79,6 +80,7 @@ def _across_symbols(study: FillWriteUp, scores: pl.DataFrame, at: str, reference
     """The paper's tables: symbols across, models down."""
     models = scores["model"].unique(maintain_order=True).to_list()
     folded = len(study.symbols) == 1
+    scores = scores.with_columns(pl.col("symbol").replace({name: f"symbol {name}" for name in TAKEN}))
 
     def across(frame: pl.DataFrame, values: str) -> pl.DataFrame:
         return frame.pivot("symbol", index="model", values=values)
