@@ -95,7 +95,7 @@ def test_row_tells_apart_the_moments_of_one_time(days, models):
 
 
 @pytest.mark.parametrize("name", ["pegged", "tracked", "moves"])
-def test_later_rows_change_nothing_and_idle_time_does(days, models, name):
+def test_later_rows_change_nothing_and_idle_time_changes_only_fills(days, models, name):
     day, row = days[0], int(days[0].sample_rows[2000])
     later = np.minimum(np.arange(len(day)), row)
     changed = replace(
@@ -107,7 +107,8 @@ def test_later_rows_change_nothing_and_idle_time_does(days, models, name):
     found = models[name].predict(day, orders=orders)
     assert_frame_equal(models[name].predict(changed, orders=orders), found)
     assert found["row"].unique().to_list() == [row]
-    assert found.select(CHANCES).row(0) != found.select(CHANCES).row(-1)
+    first, *_, last = found.select(CHANCES).rows()
+    assert (first == last) == (name == "moves")  # a move model's forecast stands until the next moment
 
 
 @pytest.mark.parametrize(
