@@ -49,8 +49,11 @@ class Entry(NamedTuple):
         return {each.name: each.default for each in parameters if type(each.default) in OPTION_TYPES}
 
 
-SNAPSHOT = {"widths": (128,), "dropout": 0.3}  # the network on the current features
-NOISY = {"noise": 0.8, "bottleneck": 8}
+SNAPSHOT: dict[Job, Values] = {  # the size of an MLP on the current features
+    "fills": {"widths": (128,), "dropout": 0.3},
+    "moves": {"widths": (64, 64), "dropout": 0.2},
+}
+NOISY = {"noise": 0.6, "bottleneck": 8}
 CLASSIC = {"augment": False}  # fitted as published
 SEQUENCE = NOISY | {"window": 50, "snapshot": True, "head": "monotone", "dropout": 0.2}
 BOOK = {"features": "book", "window": 10, "head": "monotone", "patience": 10}  # deep, so slow to start
@@ -61,8 +64,8 @@ CATALOGUE = {
     "marginal": Entry(fixed=BLIND | {"head": "hazard"}, job="fills"),
     "cox": Entry(Flat, CLASSIC, {"head": "cox"}, "fills"),
     "weibull": Entry(Flat, CLASSIC, {"head": "weibull"}, "fills"),
-    "deepsurv": Entry(MLP, SNAPSHOT | CLASSIC, {"head": "cox"}, "fills"),
-    "deephit": Entry(MLP, SNAPSHOT | CLASSIC, {"head": "deephit"}, "fills"),
+    "deepsurv": Entry(MLP, CLASSIC, {"head": "cox"}, "fills"),
+    "deephit": Entry(MLP, CLASSIC, {"head": "deephit"}, "fills"),
     "random": Entry(fixed=BLIND | {"guess": "random"}, job="moves"),
     "naive": Entry(fixed=BLIND | {"guess": "likeliest"}, job="moves"),
     "imbalance": Entry(fixed=ONE_COLUMN | {"features": "micro", "only": ("imbalance_1",)}, job="moves"),
@@ -73,7 +76,7 @@ CATALOGUE = {
     ),
     "logistic": Entry(Flat, NOISY, job="moves"),
     "trees": Entry(fixed={"window": 1, "method": "trees", "head": "hazard"}),
-    "mlp": Entry(MLP, SNAPSHOT | NOISY),
+    "mlp": Entry(MLP, NOISY),
     "cnn": Entry(CNN, SEQUENCE),
     "lstm": Entry(LSTM, SEQUENCE),
     "attention-lstm": Entry(AttentionLSTM, SEQUENCE),
