@@ -28,7 +28,9 @@ class Sampling(Settings):
     """Which decision times of a day get labels."""
 
     at: At = "moments"
-    per_day: int | None = Field(default=None, ge=1, le=50_000_000)  # of each kind; default: as many as moments
+    per_day: int | None = Field(
+        default=None, ge=1, le=50_000_000
+    )  # of each kind; default: as many as moments
     seed: int = Field(default=0, ge=0)
 
 

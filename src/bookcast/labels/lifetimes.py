@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bookcast.compiled import kernel
+from bookcast.compiled import inlined
 from bookcast.labels.instants import rows_until_close
 from bookcast.labels.orders import Fills
 from bookcast.market.day import Day, Kind, Messages
@@ -15,7 +15,6 @@ def messages_in(day: Day, first: int, stop: int) -> Messages:
     return Messages(*(column[first:stop] for column in day.messages))
 
 
-@kernel
 def add_rows(kind: np.ndarray, order_id: np.ndarray) -> np.ndarray:
     """For each row, the row that added the order it concerns; -1 if that add is not among the rows."""
     added = np.empty(len(kind), np.int64)
@@ -84,7 +83,7 @@ def _expire(fills: Fills, time: np.ndarray, stop_rows: np.ndarray, horizon: int,
         fills.duration[order] = deadline - fills.time[order]
 
 
-@step
+@inlined
 def last_row_by(time: np.ndarray, instant: int, row: int) -> int:
     """The last row up to `instant`, looking onwards from `row`."""
     while row + 1 < len(time) and time[row + 1] <= instant:

@@ -4,7 +4,6 @@ A trade reaches into one side of the book as far as some place in price-time pri
 probe that stands before that place. Prices here are signed, so that higher is better on both sides.
 """
 
-
 import numpy as np
 
 from bookcast.compiled import inlined, kernel

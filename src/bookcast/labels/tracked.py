@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from bookcast.compiled import kernel
+from bookcast.compiled import inlined, kernel
 from bookcast.labels.instants import Instants
 from bookcast.labels.lifetimes import add_rows, expire, interrupted, messages_in
 from bookcast.labels.orders import Fills, Orders, Outcome, Reason
 from bookcast.labels.placement import direction, directions
 from bookcast.labels.reach import ANY_AGE, first_reaching, index_reaches
 from bookcast.market.day import BUY, SELL, Day, Kind, Messages
-from bookcast.market.orders import step
 
 ORDER = np.dtype(
     [
@@ -115,7 +114,7 @@ def _follow(
     return states
 
 
-@step
+@inlined
 def _apply_messages(
     fills: Fills,
     states: np.ndarray,
@@ -145,7 +144,7 @@ def _apply_messages(
             _end(fills, order, Outcome.CANCELLED.value, row, time[row])
 
 
-@step
+@inlined
 def _end(fills: Fills, order: int, outcome: int, row: int, time: int) -> None:
     """The first outcome stands."""
     if fills.outcome[order] == Outcome.OPEN:

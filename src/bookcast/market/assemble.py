@@ -32,6 +32,7 @@ class RawDay:
     time: np.ndarray
     messages: Messages | None
     book: Book | None = None  # default: rebuilt from the messages
+    rebuilt: bool = False  # whether the reader made `book` from the messages, so that it needs no check
     moment: np.ndarray | None = None  # default: the last row of each timestamp
     trading: np.ndarray | None = None  # default: always
     price_scale: int
@@ -49,7 +50,7 @@ def assemble(raw: RawDay, options: Options) -> Day:
         _check_messages(raw.messages, raw.place)
     moment = np.append(raw.time[1:] != raw.time[:-1], True) if raw.moment is None else raw.moment
     trading = np.ones(len(raw.time), bool) if raw.trading is None else raw.trading
-    if raw.book is not None:
+    if raw.book is not None and not raw.rebuilt:
         _check_book(raw.book, raw.book_place or raw.place)
     book, counts = (raw.book, {}) if raw.book is not None else _rebuild(raw, options)
     day = Day(

@@ -5,14 +5,15 @@
         engine = grown(engine)
 
 An order keeps one *slot* of `engine.orders` while it rests. *Depth* counts occupied prices, 0 at the touch.
-Everything marked `step` can be called from Python and from other kernels. For a whole day at once,
-`modifies.replay` is quicker, as it keeps no queues.
+What is marked `step` can be called from Python and from other kernels, and what is `inlined` from kernels
+alone. For a whole day at once, `modifies.replay` is quicker, as it keeps no queues.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from bookcast.compiled import inlined
 from bookcast.market.day import BUY, SELL, Kind
 from bookcast.market.ladder import close_gap, depth_in, make_room, occupied
 from bookcast.market.orders import NO_SLOT, Effect, Record, find, grown_table, new_table, pop, put, step
@@ -73,9 +74,9 @@ def level_count(engine: Engine, side: int) -> int:
     return engine.cursors[LEVELS_USED + side]
 
 
-@step
+@inlined
 def level_at(engine: Engine, side: int, depth: int) -> Record:
-    """The `LEVEL` at a depth below `level_count`. For kernels only, and good until the next message."""
+    """The `LEVEL` at a depth below `level_count`. Good until the next message."""
     return engine.levels[side, level_count(engine, side) - 1 - depth]
 
 
@@ -129,12 +130,12 @@ def read_top(engine: Engine, price: np.ndarray, size: np.ndarray) -> None:
             price[side, depth] = size[side, depth] = 0
 
 
-@step
+@inlined
 def _occupied(engine: Engine, side: int, depth: int, price: int) -> bool:
     return occupied(engine.levels[side], level_count(engine, side), depth, price)
 
 
-@step
+@inlined
 def _add(engine: Engine, side: int, order_id: int, price: int, size: int) -> Effect:
     if size <= 0:
         return Effect.EMPTY_ORDER
@@ -164,7 +165,7 @@ def _add(engine: Engine, side: int, order_id: int, price: int, size: int) -> Eff
     return Effect.APPLIED if replaced == NO_SLOT else Effect.REUSED_ID
 
 
-@step
+@inlined
 def _shrink(engine: Engine, slot: int, removed: int) -> None:
     order = engine.orders[slot]
     depth = depth_of(engine, order.side, order.price)
@@ -189,7 +190,7 @@ def _shrink(engine: Engine, slot: int, removed: int) -> None:
     engine.cursors[FREE_SLOT] = slot
 
 
-@step
+@inlined
 def _open_level(engine: Engine, side: int, depth: int, price: int) -> None:
     make_room(engine.levels[side], level_count(engine, side), depth)
     engine.cursors[LEVELS_USED + side] += 1
@@ -197,13 +198,13 @@ def _open_level(engine: Engine, side: int, depth: int, price: int) -> None:
     level.price, level.size, level.count, level.front, level.back = price, 0, 0, NO_SLOT, NO_SLOT
 
 
-@step
+@inlined
 def _close_level(engine: Engine, side: int, depth: int) -> None:
     close_gap(engine.levels[side], level_count(engine, side), depth)
     engine.cursors[LEVELS_USED + side] -= 1
 
 
-@step
+@inlined
 def _clear(engine: Engine) -> None:
     for side in (BUY, SELL):
         while level_count(engine, side):

@@ -6,6 +6,7 @@ so that changes near the touch move little. *Depth* counts occupied prices, 0 at
 
 import numpy as np
 
+from bookcast.compiled import inlined
 from bookcast.market.day import BUY, SELL, Book, Kind, Messages
 from bookcast.market.orders import step, wide
 
@@ -14,7 +15,7 @@ NEAR = 8  # most messages concern this many levels, where a scan beats bisection
 BLOCK = 512  # rows that are gathered in the cache, then written a column at a time
 
 
-@step
+@inlined
 def depth_in(ladder: np.ndarray, count: int, side: int, price: int) -> int:
     """How many occupied prices are better than this one."""
     flip = -np.int64(side == SELL)  # flipping every bit reverses the order, with no branch and no overflow
@@ -30,19 +31,19 @@ def depth_in(ladder: np.ndarray, count: int, side: int, price: int) -> int:
     return low
 
 
-@step
+@inlined
 def occupied(ladder: np.ndarray, count: int, depth: int, price: int) -> bool:
     return depth < count and ladder[count - 1 - depth].price == price
 
 
-@step
+@inlined
 def make_room(ladder: np.ndarray, count: int, depth: int) -> None:
     """Move the levels better than `depth` up by one."""
     for rank in range(count, count - depth, -1):
         ladder[np.uint64(rank)] = ladder[np.uint64(rank - 1)]
 
 
-@step
+@inlined
 def close_gap(ladder: np.ndarray, count: int, depth: int) -> None:
     """Move the levels better than `depth` down over it."""
     for rank in range(count - depth, count):
@@ -88,7 +89,7 @@ def _fill(
             written, held = written + held, 0
 
 
-@step
+@inlined
 def _change(ladder: np.ndarray, count: int, side: int, price: int, change: int) -> int:
     """Returns the new count."""
     depth = depth_in(ladder, count, side, price)
@@ -105,7 +106,7 @@ def _change(ladder: np.ndarray, count: int, side: int, price: int, change: int) 
     return count + 1
 
 
-@step
+@inlined
 def _write(book: Book, first: int, tops: np.ndarray) -> None:
     for side in range(2):
         for level in range(tops.shape[2]):

@@ -29,7 +29,7 @@ class Lines(NamedTuple):
     """An entry per line of the two files."""
 
     row: np.ndarray  # of the day
-    book_row: np.ndarray
+    book_row: np.ndarray  # -1 for an empty book
     marker: np.ndarray  # of a halt or a resumption
 
 
@@ -130,10 +130,11 @@ def _lines(day: Day, messages: Messages) -> Lines:
         raise BookcastError(f"{day.name} has no message that LOBSTER files can hold; use --format store")
     announced = messages.kind == Kind.STATUS
     changes = np.flatnonzero(np.diff(day.trading, prepend=True) & ~announced).clip(rows[0])
-    before = np.searchsorted(rows, changes).clip(1)  # a marker repeats the book above it, so is never first
+    # A marker repeats the book above it, which before the first line is known only if it is empty.
+    before = np.searchsorted(rows, changes).clip(0 if day.whole_book else 1)
     return Lines(
         row=np.insert(rows, before, changes),
-        book_row=np.insert(rows, before, rows[before - 1]),
+        book_row=np.insert(rows, before, np.append(-1, rows)[before]),
         marker=np.insert(announced[rows], before, True),
     )
 
@@ -157,7 +158,7 @@ def _message_table(day: Day, messages: Messages, midnight: int, lines: Lines) ->
 
 
 def _book_table(day: Day, rows: np.ndarray) -> pl.DataFrame:
-    columns = {name: values[rows] for name, values in day.book.columns().items()}
+    columns = {name: values[rows] * (rows >= 0) for name, values in day.book.columns().items()}
     for name in [name for name in columns if "price" in name]:
         occupied = columns[name.replace("price", "size")] > 0
         empty = EMPTY_LEVEL if name.startswith("ask") else -EMPTY_LEVEL

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bookcast.compiled import inlined
 from bookcast.market.day import BUY, Book, Kind, Messages
 from bookcast.market.ladder import books
 from bookcast.market.orders import (
@@ -88,7 +89,7 @@ def last_of_source(source: np.ndarray) -> np.ndarray:
     return np.append(source[1:] != source[:-1], True)[: len(source)]
 
 
-@step
+@inlined
 def split_modify(in_place: bool, left: int, size: int) -> tuple[int, int, bool]:
     """What it means to set the total of an order with `left` resting to `size`.
 
@@ -124,7 +125,7 @@ def _resolve_from(
     `progress` is the rows read, the rows written, the ids held, and the output row of the last clear.
     """
     row, rows, held, cleared = progress
-    last_side = NO_SIDE
+    last_side = wide(NO_SIDE)
     while row < len(feed.kind) and held < capacity_of(adds):
         kind, side, order_id, price, size = _read(feed, row, last_side)
         add = find(adds, order_id) if names_an_order(kind, size) else NO_SLOT
@@ -159,7 +160,7 @@ def _resolve_from(
     return row, rows, held, cleared
 
 
-@step
+@inlined
 def _read(feed: Messages, row: int, last_side: int) -> tuple[int, int, int, int, int]:
     at = np.uint64(row)  # unsigned: no test for a negative index
     kind, side = wide(feed.kind[at]), wide(feed.side[at])
@@ -168,24 +169,24 @@ def _read(feed: Messages, row: int, last_side: int) -> tuple[int, int, int, int,
     return kind, side, feed.order_id[at], feed.price[at], feed.size[at]
 
 
-@step
+@inlined
 def refers_to_an_order(kind: int) -> bool:
     return Kind.CANCEL <= kind <= Kind.EXECUTE or kind == FeedKind.MODIFY or kind == FeedKind.FILL
 
 
-@step
+@inlined
 def names_an_order(kind: int, size: int) -> bool:
     return refers_to_an_order(kind) or ((kind == Kind.ADD or kind == Kind.SEED) and size > 0)
 
 
-@step
+@inlined
 def without_its_order(kind: int, side: int, size: int) -> int:
     if side == NO_SIDE or (kind == FeedKind.MODIFY and not size):
         return Kind.NONE.value
     return Kind.EXECUTE.value if kind == FeedKind.FILL else kind
 
 
-@step
+@inlined
 def _fit(order: Record, kind: int, size: int) -> int:
     """The `Effect` of a message with the id of a resting order. A delete need not give a size."""
     if kind == Kind.ADD or kind == Kind.SEED:
@@ -196,7 +197,7 @@ def _fit(order: Record, kind: int, size: int) -> int:
     return Effect.WRONG_SIZE.value if too_much or too_little else Effect.APPLIED.value
 
 
-@step
+@inlined
 def shrink(order: Record, kind: int, size: int, in_place: bool) -> tuple[int, int, bool]:
     """Update an order's sizes. Returns the kind and size of the removal, and whether it is added anew."""
     if kind == Kind.EXECUTE or kind == FeedKind.FILL:
@@ -213,7 +214,7 @@ def shrink(order: Record, kind: int, size: int, in_place: bool) -> tuple[int, in
     return removal, removed, requeued
 
 
-@step
+@inlined
 def _write(out: Output, row: int, source: int, message: tuple[int, ...], change: int) -> int:
     """Returns the next row."""
     at = np.uint64(row)

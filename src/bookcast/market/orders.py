@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from bookcast.compiled import kernel
+from bookcast.compiled import inlined, kernel
 
 Function = TypeVar("Function", bound=Callable)
 Record = Any  # one element of a structured array, whose fields a kernel reads as attributes
@@ -102,13 +102,13 @@ def pop(table: np.ndarray, order_id: int) -> int:
     return slot
 
 
-@step
+@inlined
 def _home(table: np.ndarray, order_id: int) -> int:
     bits = np.uint64(order_id)
     return wide((bits ^ (bits >> np.uint64(32))) * GOLDEN_RATIO >> np.uint64(32)) & (len(table) - 1)
 
 
-@step
+@inlined
 def _position(table: np.ndarray, order_id: int) -> int:
     """Where the id is, or the empty entry where it would go."""
     position = _home(table, order_id)
@@ -117,7 +117,7 @@ def _position(table: np.ndarray, order_id: int) -> int:
     return position
 
 
-@step
+@inlined
 def _copy_entries(source: np.ndarray, target: np.ndarray) -> None:
     for position in range(len(source)):
         if source[position].slot != NO_SLOT:

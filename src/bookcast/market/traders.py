@@ -13,7 +13,7 @@ import numpy as np
 from bookcast.compiled import inlined, kernel
 from bookcast.market.day import BUY, SELL, Kind, Messages
 from bookcast.market.engine import Engine, apply, level_at, level_count, new_engine, slot_in_queue
-from bookcast.market.orders import find
+from bookcast.market.orders import find, wide
 
 TICK = 100  # in price units
 LOT = 100  # shares
@@ -230,7 +230,7 @@ def _sweep(floor: Floor, market: Market, side: int, random: np.random.Generator)
         met = min(wanted, _size(market.trade_size, random))
         half_ticks = int(random.random() * (_room(floor) + 2))  # anywhere from the touch to the mid
         price = limit + _sign(side) * (half_ticks // 2 * TICK if _room(floor) else half_ticks * TICK // 2)
-        _send(floor, Kind.HIDDEN.value, side, 0, price, met)
+        _send(floor, Kind.HIDDEN.value, side, wide(0), price, met)  # a literal would compile the engine twice
         wanted -= met
     while wanted and level_count(engine, side) > DEPTH and floor.state[0].row < len(floor.wait):
         level = level_at(engine, side, 0)

@@ -5,6 +5,7 @@ One message changes few levels, so a line mostly repeats the one before, and onl
 
 import numpy as np
 
+from bookcast.compiled import inlined
 from bookcast.market.orders import step
 
 COMMA, MINUS, NEWLINE, ZERO, NINE = b",-\n09"
@@ -43,7 +44,7 @@ def _parse(chars: np.ndarray, words: np.ndarray, values: np.ndarray, lengths: np
     return row
 
 
-@step
+@inlined
 def _field(chars: np.ndarray, start: int, end: int) -> tuple[int, int]:
     """The number at `start`, and its length with the character `end` after it; or a length of -1."""
     negative = chars[np.uint64(start)] == MINUS

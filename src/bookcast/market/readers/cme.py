@@ -5,6 +5,7 @@ import datetime as dt
 
 import numpy as np
 
+from bookcast.compiled import inlined
 from bookcast.market.day import BUY, SELL, Book
 from bookcast.market.hours import instant
 from bookcast.market.orders import step
@@ -48,7 +49,7 @@ def _close_calls(
         open_[start:stop] = False
 
 
-@step
+@inlined
 def _next_moment(moment: np.ndarray, row: int) -> int:
     while row < len(moment) and not moment[row]:
         row += 1

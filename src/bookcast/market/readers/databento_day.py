@@ -145,6 +145,7 @@ def _with_orders(raw: RawDay, records: Records, hidden: bool, options: Options) 
         time=raw.time.take(source),
         messages=messages,
         book=book,
+        rebuilt=True,
         moment=raw.moment.take(source) & last_of_source(source),
         whole_book=True,
         counts={**raw.counts, **counts},

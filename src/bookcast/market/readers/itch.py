@@ -149,6 +149,7 @@ def _read(file: File, symbol: str, date: dt.date, options: Options) -> Day:
         time=instant(date, NEW_YORK) + events["time"][source],
         messages=messages,
         book=book,
+        rebuilt=True,
         trading=trading[rows[source]],
         price_scale=10_000,
         whole_book=True,

@@ -7,6 +7,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from bookcast.compiled import inlined
 from bookcast.errors import BookcastError
 from bookcast.market.day import BUY, CLOSING_CROSS, OPENING_CROSS, OTHER_CROSS, SELL, Kind
 from bookcast.market.inputs import File
@@ -173,7 +174,7 @@ def _scan(
     return Stop.NEEDS_MORE, used, rows
 
 
-@step
+@inlined
 def _field(data: np.ndarray, start: int, field: tuple[int, int]) -> int:
     offset, width = field
     value = 0
@@ -182,7 +183,7 @@ def _field(data: np.ndarray, start: int, field: tuple[int, int]) -> int:
     return value
 
 
-@step
+@inlined
 def _symbol(data: np.ndarray, start: int) -> int:
     """The symbol that a message names, or 0."""
     type_ = data[start]
@@ -193,7 +194,7 @@ def _symbol(data: np.ndarray, start: int) -> int:
     return 0
 
 
-@step
+@inlined
 def _meet(data: np.ndarray, start: int, wanted: np.ndarray, want_all: bool, progress: Progress) -> None:
     """Learn from a message whose stock locate has no symbol yet."""
     symbol, locate = _symbol(data, start), _field(data, start, LOCATE)
@@ -203,7 +204,7 @@ def _meet(data: np.ndarray, start: int, wanted: np.ndarray, want_all: bool, prog
             progress.kept[locate] |= one == symbol
 
 
-@step
+@inlined
 def _decode(data: np.ndarray, start: int, number: int, market: int, events: np.ndarray, rows: int) -> int:
     """Append a message's events, if it has any. Returns the new number of rows."""
     type_, event = data[start], events[rows]

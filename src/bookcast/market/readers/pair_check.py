@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bookcast.compiled import inlined
 from bookcast.market.day import BUY, SELL, Book, Kind, Messages
 from bookcast.market.orders import step
 
@@ -46,14 +47,14 @@ def _check(time: np.ndarray, messages: Messages, book: Book, expected: Expected)
     return row, deeper
 
 
-@step
+@inlined
 def _starts_replace(time: np.ndarray, messages: Messages, row: int) -> bool:
     if row + 1 == len(time) or time[row] != time[row + 1] or messages.side[row] != messages.side[row + 1]:
         return False
     return messages.kind[row] == Kind.DELETE and messages.kind[row + 1] == Kind.ADD
 
 
-@step
+@inlined
 def _follows(messages: Messages, book: Book, expected: Expected, first: int, last: int, shown: int) -> int:
     """How the book at row `shown` fits that before row `first`, changed by the messages `first` to `last`."""
     fit, levels = FITS, book.price.shape[1]
@@ -85,7 +86,7 @@ def _follows(messages: Messages, book: Book, expected: Expected, first: int, las
     return fit
 
 
-@step
+@inlined
 def _change(expected: Expected, count: int, reach: int, change: int) -> int:
     """Returns how many levels there are now, or -1 if more is taken than there was."""
     level = 0
