@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from timing import Row, sample, show
 
 import bookcast as bc
+from benchmarks.timing import Row, sample, show
 from bookcast.market.day import Book, Messages
 
 MOMENTS = 10_000

@@ -1,34 +1,17 @@
 """Time, memory and disk of both default studies on a simulated store. Needs Linux and psutil.
 
-    python benchmarks/scale.py --days 100 --events 1000000 [flags of both `train` commands]
+    python -m benchmarks.scale --days 100 --events 1000000 [flags of both `train` commands]
 
-Memory is the peak, sampled five times a second, of what all the command's processes hold that the system
-cannot drop: anonymous and shared memory, but not mapped files. Each study starts with an empty cache.
+Memory is as in benchmarks/processes.py. Each study starts with an empty cache.
 """
 
 import argparse
-import os
 import shutil
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
-HELD = "RssAnon:", "RssShmem:", "VmSwap:"  # lines of /proc/PID/status, in KiB
-INTERVAL = 0.2  # seconds
-
-
-def held(process):
-    total = 0
-    with suppress(psutil.NoSuchProcess):
-        for each in process, *process.children(recursive=True):
-            with suppress(OSError):
-                lines = Path(f"/proc/{each.pid}/status").read_text().splitlines()
-                total += sum(1024 * int(line.split()[1]) for line in lines if line.startswith(HELD))
-    return total
+from benchmarks.processes import python_cost
 
 
 def size(folder):
@@ -38,17 +21,10 @@ def size(folder):
 def measure(title, arguments, out):
     """Run one command, and return its row of the table."""
     cache = out.with_name("cache")
-    command = [sys.executable, "-m", "bookcast", *map(str, arguments), "--out", out]
-    started, peak = time.monotonic(), 0
-    with psutil.Popen(command, env=os.environ | {"BOOKCAST_CACHE": str(cache)}, stdout=sys.stderr) as process:
-        while process.poll() is None:
-            peak = max(peak, held(process))
-            with suppress(psutil.TimeoutExpired):
-                process.wait(INTERVAL)
-    if process.returncode:
-        raise SystemExit(f"{title} failed")
+    command = ["-m", "bookcast", *arguments, "--out", out]
+    seconds, peak = python_cost(command, {"BOOKCAST_CACHE": str(cache)}, stdout=sys.stderr)
     gigabytes = " | ".join(f"{count / 1e9:.2f} GB" for count in (peak, size(out), size(cache)))
-    row = f"| {title} | {time.monotonic() - started:,.0f} s | {gigabytes} |"
+    row = f"| {title} | {seconds:,.0f} s | {gigabytes} |"
     print(row, file=sys.stderr)
     shutil.rmtree(cache, ignore_errors=True)
     return row

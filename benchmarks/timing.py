@@ -1,9 +1,13 @@
 """What every benchmark shares: how work is timed, and the row that it reports."""
 
 import os
+import platform
+import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+HEADER = "| work | beside | bookcast | peer | ratio | target | met | checked equal |\n" + "|---" * 8 + "|\n"
 
 
 @dataclass
@@ -39,9 +43,16 @@ def sample(name):
     return Path(folder) / name
 
 
+def machine():
+    """The hardware, in words. Needs Linux."""
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    hardware = f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores"
+    return f"{hardware}, {memory:.0f} GiB; {platform.system()}, Python {platform.python_version()}"
+
+
 def show(rows):
-    print("| work | beside | bookcast | peer | ratio | target | met | checked equal |")
-    print("|---|---|---|---|---|---|---|---|")
+    print(HEADER, end="")
     for row in rows:
         times = f"{row.ours * 1e3:.4g} ms | {row.theirs * 1e3:.4g} ms"
         verdict = f"{row.ratio:.2f}x | {row.target:g}x | {'yes' if row.ratio >= row.target else 'no'}"
