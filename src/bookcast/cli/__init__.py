@@ -1,5 +1,7 @@
 """The command line: a thin layer on the Python interface. Commands import their work when they run."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -38,6 +40,7 @@ app.command()(cache)
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting the libraries' objects on the way out takes a third of a second
     try:
         with tallying() as tally:
             app(prog_name="bookcast")
