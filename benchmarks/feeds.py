@@ -73,7 +73,8 @@ def databento_replay(records, books):
         samples = theirs()["samples"].reshape(-1, 2, 10, 3).T  # (price, size, count), level, side, moment
         np.testing.assert_array_equal(np.stack(day.book)[..., day.sample_rows], samples[:2].swapaxes(1, 2))
         agreement += f"; ten levels at {len(times):,} moments"
-    work = "Databento records to tracked-order labels" + " and ten-level books" * books
+    outputs = "and ten-level books" if books else "alone, though bookcast also gives the touch"
+    work = f"Databento records to tracked-order labels {outputs}"
     return Row(work, "mbo-queue", *race(ours, theirs, rounds=30), 2, agreement)
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from benchmarks.timing import Row, race, sample, show
 
 import bookcast as bc
+from benchmarks.timing import Row, race, sample, show
 from bookcast.features.inputs import Coverage, Inputs
 from bookcast.features.tape import Tape
 from bookcast.labels.moves import price_moves
