@@ -104,12 +104,12 @@ class MoveModel(Model):
 
     def _augmented(self, train: Samples) -> tuple[Draw, nn.Module | None]:
         """A mirrored market moves the other way, and the next few changes are a clearer signal than many."""
-        network, lesson = self.network, None
-        edges = [quartile_edges(each) for each in train.column("next", train.choose(LABEL_SAMPLES)).T]
-        if self.encoder is not Flat and not isinstance(network.head.offsets, nn.Identity):
-            lesson = OtherHorizons(network.head.offsets.weight.shape[1], len(edges)).to(
-                network.head.marginal.device
-            )
+        head, lesson = self.network.head, None
+        changes = train.column("next", train.choose(LABEL_SAMPLES))
+        edges = np.transpose([quartile_edges(each) for each in changes.T])
+        if self.encoder is not Flat and not isinstance(head.offsets, nn.Identity):
+            classes = torch.from_numpy(_classify(changes, edges))
+            lesson = OtherHorizons(head.offsets.weight.shape[1], classes).to(head.marginal.device)
 
         def draw(random: np.random.Generator, count: int, strength: float) -> tuple[Tensor, ...]:
             numbers = random.integers(len(train), size=count)
@@ -119,7 +119,7 @@ class MoveModel(Model):
             sign = np.where(mirrored, -1, 1)
             labels = [_classify(sign * train.column("value", numbers), self.fitted.outcomes.edges)]
             if lesson:
-                classes = _classify(sign[:, None] * train.column("next", numbers), np.transpose(edges))
+                classes = _classify(sign[:, None] * train.column("next", numbers), edges)
                 labels.append(np.where(random.random((count, 1)) < strength, classes, UNLABELLED))
             return *self.tensors(train.inputs_of(numbers, mirrored)), *map(self._tensor, labels)
 

@@ -21,9 +21,8 @@ class ClassHead(nn.Module):
         self.offsets = Offsets(width, CLASSES) if linear else nn.Identity()
 
     def start(self, label: Tensor) -> None:
-        """Begin at the shares of these training labels. Half a count keeps an unseen class possible."""
-        counts = torch.bincount(label, minlength=CLASSES) + 0.5
-        self.marginal.copy_((counts / counts.sum()).log())
+        """Begin at the shares of these training labels."""
+        self.marginal.copy_(_log_shares(label))
 
     def logits(self, latent: Tensor) -> Tensor:
         return self.marginal + self.offsets(latent)  # (batch, 3)
@@ -39,14 +38,25 @@ class ClassHead(nn.Module):
 
 
 class OtherHorizons(nn.Module):
-    """The loss of classes at further horizons, (batch, horizons), from the same latent."""
+    """The loss of classes at further horizons, (batch, horizons), from the same latent.
 
-    def __init__(self, width: int, horizons: int) -> None:
+    It starts at the shares of the training `labels`, or a deep encoder would saturate to supply them.
+    """
+
+    marginal: Tensor  # (horizons * 3,) log class shares
+
+    def __init__(self, width: int, labels: Tensor) -> None:
         super().__init__()
-        self.offsets = Offsets(width, horizons * CLASSES)
+        self.register_buffer("marginal", torch.cat([_log_shares(label) for label in labels.T]))
+        self.offsets = Offsets(width, len(self.marginal))
 
     def forward(self, latent: Tensor, labels: Tensor) -> Tensor:
-        logits = self.offsets(latent).view(-1, CLASSES)
-        return F.cross_entropy(logits, labels.flatten(), ignore_index=UNLABELLED, reduction="sum") / len(
-            latent
-        )
+        logits = (self.marginal + self.offsets(latent)).view(-1, CLASSES)
+        total = F.cross_entropy(logits, labels.flatten(), ignore_index=UNLABELLED, reduction="sum")
+        return total / len(latent)
+
+
+def _log_shares(label: Tensor) -> Tensor:
+    """Half a count keeps an unseen class possible."""
+    counts = torch.bincount(label, minlength=CLASSES) + 0.5
+    return (counts / counts.sum()).log()
