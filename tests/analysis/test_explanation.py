@@ -91,7 +91,7 @@ def test_many_columns_are_grouped_and_few_are_not():
 @pytest.mark.parametrize(
     "model",
     [
-        bc.FillModel("attention-lstm", window=4, orders="tracked", steps=20),
+        bc.FillModel("attention-lstm", window=4, orders="tracked", steps=20, learning_rate=0.02),
         bc.FillModel("trees", steps=10),
         bc.FillModel("cox", steps=20),
         bc.MoveModel("bin-ctabl", horizon=2, window=3, steps=20),
