@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -82,15 +83,18 @@ def _read(pair: Pair, options: Options) -> Day:
         return _rebuild(pair, raw, options)
     text = NumericCsv(pair.book)
     book = _read_book(text, len(raw.time), options, raw.place)
-    day = assemble(replace(raw, book=book, book_place=text.place), options)
-    assert day.messages
-    agreeing, deeper = check_pair(day.time, day.messages, book)
+    assert raw.messages
+    with ThreadPoolExecutor(1) as helper:
+        verdict = helper.submit(check_pair, raw.time, raw.messages, book)
+        day = assemble(replace(raw, book=book, book_place=text.place), options)
+        counts = resolve(raw.messages).counts
+    agreeing, deeper = verdict.result()
     if agreeing < len(day):
         raise BookcastError(
             f"{text.place(agreeing)}: the pair contradicts itself, as this book is not the one before it "
             f"plus the message at {raw.place(agreeing)}; fetch both files again"
         )
-    counts = resolve(day.messages).counts | ({"messages deeper than the book": deeper} if deeper else {})
+    counts |= {"messages deeper than the book": deeper} if deeper else {}
     return replace(day, counts={**day.counts, **counts})
 
 
@@ -159,7 +163,7 @@ def _read_book(text: NumericCsv, rows: int, options: Options, message_place: Pla
     levels = _levels_kept(text, options)
     check_size(text.file, rows, levels)
     book, done = Book.unfilled(levels, rows), 0
-    for block in _book_blocks(text):
+    for block in _one_ahead(_book_blocks(text)):
         if done + len(block) > rows:
             raise _unequal(text.place(rows), message_place(rows), rows)
         price, size = (values[:, :, done : done + len(block)] for values in book)
@@ -171,6 +175,15 @@ def _read_book(text: NumericCsv, rows: int, options: Options, message_place: Pla
     if done < rows:
         raise _unequal(message_place(done), text.file, done)
     return book
+
+
+def _one_ahead(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """Another thread parses the next block while this one is being used."""
+    with ThreadPoolExecutor(1) as helper:
+        coming = helper.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = helper.submit(next, blocks, None)
+            yield block
 
 
 def _unequal(place: str, shorter: object, rows: int) -> BookcastError:
