@@ -56,8 +56,16 @@ COMMANDS = {
     "describe": Command("description", "data", "bc.describe('data', out)"),
     "label fills": Command("fills.parquet", "data", "bc.label_fills('data').write_parquet(out)"),
     "label moves": Command("moves.parquet", "data", "bc.label_moves('data').write_parquet(out)"),
-    "train fills": Command("fills", "data --steps {steps}", "bc.train_fills('data', out, steps={steps})"),
-    "train moves": Command("moves", "data --steps {steps}", "bc.train_moves('data', out, steps={steps})"),
+    "train fills": Command(
+        "fills",
+        "data --models trees,mlp --steps {steps}",
+        "bc.train_fills('data', out, models=['trees', 'mlp'], steps={steps})",
+    ),
+    "train moves": Command(
+        "moves",
+        "data --models trees,mlp --steps {steps}",
+        "bc.train_moves('data', out, models=['trees', 'mlp'], steps={steps})",
+    ),
     "run": Command("study", "study.toml", "bc.run('study.toml', out=out)"),
     "predict": Command("p.parquet", "{model} data", "bc.load('{model}').predict('data').write_parquet(out)"),
     "explain": Command("explanation", "{model} data", "bc.explain('{model}', 'data', out)"),
@@ -115,7 +123,7 @@ def on_fixed_inputs(folder):
         ("`--help`", ["--help"], ["warm"]),
         ("`cache`", ["cache"], ["warm"]),
         ("`label fills` on the GOOG zip", goog, ["cold", "warm"]),
-        ("`demo`, with its own training budget", ["demo"], ["cold"]),
+        ("`demo`, with the default models", ["demo"], ["cold"]),
     ):
         for state in states:
             print_row(title, state, cell(["-m", "bookcast", *arguments], state, folder))
@@ -131,7 +139,7 @@ def main():
     sample(GOOG)  # fail now, not at the end
     print(
         f"{machine()}. {DAYS} simulated days of {given.small:,} (small) or {given.large:,} (large) events, "
-        f"as LOBSTER pairs. `train` fits the default models, cut to `--steps {given.steps}`; `run` fits "
+        f"as LOBSTER pairs. `train` fits `trees` and `mlp`, cut to `--steps {given.steps}`; `run` fits "
         "`imbalance` and `logistic`; the commands after it use the `mlp` fill model."
     )
     with tempfile.TemporaryDirectory() as scratch:
