@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from pycox.evaluation import EvalSurv
 from pycox.utils import kaplan_meier
-from benchmarks.timing import Row, race, show
 
+from benchmarks.timing import Row, race, show
 from bookcast.scores.brier import brier, integrated
 from bookcast.scores.concordance import concordance
 

@@ -15,7 +15,7 @@ PROBABILITIES = "p_down", "p_flat", "p_up"
 
 
 def quick(name, **settings):
-    cut = {"steps": 200, "batch": 64, "learning_rate": 0.005, "window": 5, "average": 20}
+    cut = {"steps": 200, "batch": 64, "learning_rate": 0.002, "window": 5, "average": 20}
     if CATALOGUE[name].defaults.get("window", 1) == 1:
         del cut["window"]
     return bc.MoveModel(name, shared=cut, **cut if "window" in cut else {}, **settings)

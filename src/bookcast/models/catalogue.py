@@ -27,6 +27,7 @@ from bookcast.networks.heads.weibull import WeibullHead
 Job = Literal["fills", "moves"]
 Values = Mapping[str, Any]
 
+NOTHING: Values = {}
 OPTION_TYPES: dict[type, Any] = {bool: bool, int: int, float: float, str: str, tuple: tuple[int | float, ...]}
 HEADS: dict[str, type[SurvivalHead]] = {
     "hazard": HazardHead,
@@ -39,12 +40,12 @@ HEADS: dict[str, type[SurvivalHead]] = {
 
 class Entry(NamedTuple):
     encoder: Callable[..., nn.Module] = Flat
-    defaults: Values = {}
-    fixed: Values = {}  # settings that make it this model, so that nothing overrides them
+    defaults: Values = NOTHING
+    fixed: Values = NOTHING  # settings that make it this model, so that nothing overrides them
     job: Job | None = None  # None serves both
 
     def options(self) -> dict[str, Any]:
-        """The encoder's own settings with their defaults: plain values that follow `features` and `window`."""
+        """The encoder's own settings with their defaults: plain values after `features` and `window`."""
         parameters = list(inspect.signature(self.encoder).parameters.values())[2:]
         return {each.name: each.default for each in parameters if type(each.default) in OPTION_TYPES}
 
