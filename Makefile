@@ -17,6 +17,7 @@ lint: .venv/dev
 
 bench: .venv-bench/peers
 	.venv-bench/bin/python -m benchmarks
+	.venv-bench/bin/python -m benchmarks.commands
 
 .venv/core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

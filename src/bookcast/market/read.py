@@ -66,7 +66,7 @@ def read(
         levels: the most book levels to keep. Default: all that the data holds, or 10 of a rebuilt book.
     """
     options = Options().replace(symbols=symbols, hours=hours, tick=tick, levels=levels)
-    if isinstance(data, Days) and options == Options():
+    if isinstance(data, Days) and data and options == Options():
         return data
     items = list(data) if isinstance(data, list | tuple | Iterator) else [data]
     paths = [Path(item).expanduser() for item in items if isinstance(item, str | os.PathLike)]
