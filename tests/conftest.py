@@ -6,6 +6,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# Test processes share the cores, and OpenMP threads that wait for one another there are far slower.
+# With one thread, sums also round the same way in every process.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

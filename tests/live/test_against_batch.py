@@ -74,8 +74,9 @@ def test_books_alone_feed_a_move_model(fitted, day):
 
 def test_halts_crossed_books_modifies_and_new_days(fitted):
     model, file = fitted("conv-transformer")
-    live, seen = scorer(random_day(0), file), set()
-    for day in map(random_day, range(12)):
+    days = [replace(random_day(seed), price_scale=200) for seed in range(12)]  # the model's tick is a cent
+    live, seen = scorer(days[0], file), set()
+    for day in days:
         table, found = model.predict(day), []
         live.new_day(day.date)
         for message in bc.messages(day):
