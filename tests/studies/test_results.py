@@ -51,6 +51,17 @@ def test_a_fill_report_leads_with_the_selected_model(tmp_path):
     }
 
 
+@pytest.mark.parametrize(("factor", "gaps"), [(1, []), (0.5, [39])])
+def test_probabilities_that_are_too_low_overall_are_named(tmp_path, unrendered, factor, gaps):
+    """78% of these orders fill within a minute."""
+    jobs = fill_jobs(tmp_path, {"marginal": 0, "mlp": 1}, rows=5000, at=["moment"])
+    sample = pl.read_parquet(jobs[1].curves).with_columns(pl.col("^p_fill_.*$") * factor)
+    sample.write_parquet(jobs[1].curves)
+    report_fills(jobs, context("marginal", "mlp"), tmp_path)
+    found = re.findall(r"was on average (\d+) percentage points too low", words(tmp_path))
+    assert list(map(int, found)) == pytest.approx(gaps, abs=2)
+
+
 def test_a_move_report_has_a_row_for_each_model_and_horizon(tmp_path):
     skills = {"naive": 0, "timid": 0.05, LONG: 1}
     jobs = [*move_jobs(tmp_path, skills), *move_jobs(tmp_path, skills, horizon="2000s", span=2000.0)]

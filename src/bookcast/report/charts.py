@@ -82,10 +82,9 @@ def verdicts(axes: Axes, models: Sequence[str], ranking: Ranking, numbers: bool)
 
 
 def learning(axes: Axes, histories: Sequence[tuple[np.ndarray, Style]]) -> None:
+    """Each history has a row of step and loss for each validation."""
     for history, style in histories:
-        step, training, validation = history.T
-        axes.plot(step, validation, **style)
-        axes.plot(step, training, color=style["color"], linewidth=0.8, alpha=0.35)
+        axes.plot(*history.T, **style)
     axes.set(xlabel="training step or tree", ylabel="loss (nats)")
     few_ticks(axes, "x", "y")
 

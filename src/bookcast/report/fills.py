@@ -12,6 +12,7 @@ from bookcast.units import seconds
 
 AT_WORDS = {"moment": "at moments", "clock": "at clock times"}
 MANY_LOST = 0.05
+LARGE_BIAS = 0.05  # in a probability
 TAKEN = "model", "on average"  # headings of the tables whose other columns are symbols
 
 FillWriteUp = WriteUp[FillScores]
@@ -22,6 +23,7 @@ def write_up_fills(study: FillWriteUp, reference: str, rope: float, competing: b
     study.warn("rcll")
     if not competing:
         _warn_of_censoring(study)
+    _warn_of_bias(study)
     _result(study)
     _scores(study, reference)
     _curves(study, competing)
@@ -42,6 +44,24 @@ def _warn_of_censoring(study: FillWriteUp) -> None:
         study.page.notes.append(
             f"Up to {lost:.0%} of a symbol's orders were lost: they left the levels that the data shows."
             " With so many, estimates that censor them mean little. Use competing risks or deeper data."
+        )
+
+
+def _warn_of_bias(study: FillWriteUp) -> None:
+    """A model can beat its baseline and still be far too high or low, if the market has changed pace."""
+    biased = [
+        (bins.bias, study.title(result), model, spell_seconds(seconds(time)))
+        for result in study.results
+        if (model := study.choice(result)) in result.curves
+        for time, bins in result.curves[model].calibration.items()
+        if abs(bins.bias) > LARGE_BIAS
+    ]
+    if biased:
+        bias, title, model, time = max(biased, key=lambda each: abs(each[0]))
+        study.page.notes.append(
+            f"{title}: in the test period, {model}'s probability of a fill within {time} was on average"
+            f" {100 * abs(bias):.0f} percentage points too {'high' if bias > 0 else 'low'}. That is the"
+            " largest such gap; see the calibration before you trade on these probabilities."
         )
 
 

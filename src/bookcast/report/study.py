@@ -248,17 +248,22 @@ class WriteUp(Generic[Result]):
             orient="row",
         )
         table = table.group_by("for", "model", maintain_order=True).mean().cast({"parameters": pl.Int64})
-        caption = "Means over seeds and steps. The lowest validation loss, in nats, selects the model."
+        caption = "Means over a model's fits. The lowest validation loss, in nats, selects the model."
         alone = table["for"].n_unique() == 1
         self.page.table("training", table.drop("for") if alone else table, caption, folded=len(table) > 15)
         curves = grouped((fit for fit in fits if len(fit.history) > 1), lambda fit: fit.where)
         caption = (
-            "Loss on validation data (heavy) and on training data (faint), for each seed and step. "
-            "Noise and augmentation change the training loss, which can rise as they fade."
+            "A line for each fit. Training adds noise to the inputs and cuts fill labels short, so its loss"
+            " is on another scale, and can rise as the noise fades."
         )
         styles = line_styles(dict.fromkeys([*self.styles, *(fit.model for fit in fits)]))
-        for axes, own in self.panels("learning", "Learning curves", caption, curves):
-            charts.learning(axes, [(np.array(fit.history, float), styles[fit.model]) for fit in own])
+        items = {
+            f"{where}: {part}": [(np.array(fit.history)[:, [0, column]], styles[fit.model]) for fit in own]
+            for where, own in curves.items()
+            for column, part in enumerate(("training", "validation"), 1)
+        }
+        for axes, lines in self.panels("learning", "Learning curves", caption, items, columns=2):
+            charts.learning(axes, lines)
         self.page.section("Data and settings")
         self.page.facts(facts)
 

@@ -64,7 +64,14 @@ class Calibration(NamedTuple):
     @property
     def error(self) -> float:
         """The mean gap between predicted and observed."""
-        gap = np.abs(self.predicted - self.observed)
+        return self._mean(np.abs(self.predicted - self.observed))
+
+    @property
+    def bias(self) -> float:
+        """Predicted less observed, over all samples."""
+        return self._mean(self.predicted - self.observed)
+
+    def _mean(self, gap: np.ndarray) -> float:
         known = np.isfinite(gap)
         return float(np.average(gap[known], weights=self.samples[known])) if known.any() else np.nan
 
