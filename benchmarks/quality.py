@@ -45,7 +45,7 @@ def column(samples, name):
 
 
 def pc_hazard(model, parts, seed):
-    """pycox's PCHazard on the same knots: one hidden layer of 64, stopped early on validation."""
+    """pycox's PCHazard on the same knots: one hidden layer of 64. Validation stops it, and picks its rate."""
     (x, train), (x_valid, valid), (x_test, test) = arrays(model, parts)
     cuts = np.array([0, *model.fitted.outcomes.knots])
 
@@ -55,11 +55,15 @@ def pc_hazard(model, parts, seed):
         share = (duration - cuts[piece]) / np.diff(cuts)[piece]
         return piece, np.float32(column(samples, "outcome") == 1), np.float32(share)
 
-    torch.manual_seed(seed)
-    network = torchtuples.practical.MLPVanilla(x.shape[1], [64], len(cuts) - 1, True, 0.2)
-    peer = PCHazard(network, torchtuples.optim.Adam(0.01))
-    stopping = torchtuples.callbacks.EarlyStopping(patience=3)
-    peer.fit(x, labels(train), 256, 30, [stopping], False, val_data=(x_valid, labels(valid)))
+    def fit(rate):
+        torch.manual_seed(seed)
+        network = torchtuples.practical.MLPVanilla(x.shape[1], [64], len(cuts) - 1, True, 0.2)
+        peer = PCHazard(network, torchtuples.optim.Adam(rate))
+        stopping = torchtuples.callbacks.EarlyStopping(patience=3)
+        peer.fit(x, labels(train), 256, 30, [stopping], False, val_data=(x_valid, labels(valid)))
+        return stopping.cur_best, peer
+
+    _, peer = min(map(fit, (0.01, 0.001)), key=lambda fitted: fitted[0])
     hazards = torch.nn.functional.softplus(torch.from_numpy(peer.predict(x_test)).double()).numpy()
     piece, filled, share = labels(test)
     last = hazards[np.arange(len(piece)), piece]
