@@ -8,6 +8,7 @@ import pytest
 import bookcast as bc
 from bookcast.errors import BookcastError
 from bookcast.report import page
+from bookcast.report.headlines import headlines
 from bookcast.studies.results import report_fills, report_moves
 from tests.support.predictions import context, fill_jobs, move_jobs
 
@@ -71,6 +72,7 @@ def test_a_move_report_has_a_row_for_each_model_and_horizon(tmp_path):
     assert scores["mcc_low"].is_null().to_list() == [False] * 3 + [True] * 3
     assert "timid never predicts down or up" in words(tmp_path)
     assert "A, 2,000 s ahead: the test period is too short for this horizon" in words(tmp_path)
+    assert "too short" in headlines(scores) and "too short" not in headlines(scores.filter(horizon="10"))
     pairs = pl.read_csv(tmp_path / "tables/pairs-mcc.csv", schema_overrides={"horizon": pl.String})
     assert pairs["verdict"].to_list() == ["better", "better", "equivalent"] + ["undecided"] * 3
     assert figures(tmp_path) == {"mcc", "radar", "class-shares", "calibration", "pairs", "groups", "learning"}

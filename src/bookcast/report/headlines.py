@@ -3,6 +3,7 @@
 import polars as pl
 
 from bookcast.report.cells import spell_estimate, spell_number
+from bookcast.scores.blocks import FEWEST_BLOCKS
 
 SCORES = {
     "mcc": "MCC",
@@ -27,8 +28,10 @@ def headlines(scores: pl.DataFrame) -> str:
         if name in scores and scores[name].count():
             columns.append(_aligned([f" {heading}", *(_estimate(row, name) for row in rows)]))
     lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
-    brackets = " Brackets hold 95% intervals." if any(line.endswith("]") for line in lines) else ""
-    return "\n".join([*lines, f"Scores are of the test period. Validation selected *.{brackets}"])
+    lines.append("Scores are of the test period. Validation selected *. Brackets hold 95% intervals.")
+    if (scores["blocks"] < FEWEST_BLOCKS).any():
+        lines.append("Where there are none, the period is too short for the horizon; add data or shorten it.")
+    return "\n".join(lines)
 
 
 def _estimate(row: dict, name: str) -> str:
