@@ -109,9 +109,6 @@ class Samples:
 
     def _by_day(self, numbers: np.ndarray) -> Iterator[tuple[DaySamples, np.ndarray, np.ndarray]]:
         """Each day that `numbers` touch, the samples within it, and their places among `numbers`."""
-        if len(self.days) == 1:
-            yield self.days[0], numbers, np.arange(len(numbers))
-            return
         order = np.argsort(numbers)
         bounds = np.searchsorted(numbers[order], self.starts)
         for index in np.flatnonzero(np.diff(bounds)):
