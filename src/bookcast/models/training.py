@@ -111,7 +111,7 @@ class Trainer:
 
     def run(self, start: int, stop: int) -> float:
         """Take the steps from `start` to `stop`, and return their mean loss."""
-        network, losses = self.network.train(), []
+        network, total = self.network.train(), self.network.scale_now.shift.new_zeros(())
         memory = max(self.training.average, ROUND_GROWTH * start)
         update_average = get_ema_multi_avg_fn(1 - AVERAGE_EVERY / max(memory, AVERAGE_EVERY))
         weights, averaged = list(network.parameters()), list(self.average.parameters())
@@ -124,12 +124,12 @@ class Trainer:
             self.optimiser.zero_grad()
             (loss if extra is None else loss + extra).backward()
             self.optimiser.step()
-            losses.append(loss.detach())
+            total += loss.detach()  # small tensors kept between large ones would fragment the heap
             if self.training.average and (step % AVERAGE_EVERY == 0 or step == stop):
                 update_average(averaged, weights, None)
         for kept, buffer in zip(self.average.buffers(), network.buffers(), strict=True):
             kept.copy_(buffer)  # such as a batch norm's statistics
-        return float(torch.stack(losses).mean())
+        return float(total) / (stop - start)
 
     def _batches(self, random: np.random.Generator, start: int, stop: int) -> Iterator[tuple[Tensor, ...]]:
         """Drawing and scaling many batches at once spreads the cost of the calls."""
