@@ -109,7 +109,7 @@ class Samples:
 
     def _by_day(self, numbers: np.ndarray) -> Iterator[tuple[DaySamples, np.ndarray, np.ndarray]]:
         """Each day that `numbers` touch, the samples within it, and their places among `numbers`."""
-        order = np.argsort(numbers)
+        order = np.argsort(numbers)  # even within one day: rows are read faster in order
         bounds = np.searchsorted(numbers[order], self.starts)
         for index in np.flatnonzero(np.diff(bounds)):
             places = order[bounds[index] : bounds[index + 1]]

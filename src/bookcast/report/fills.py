@@ -7,6 +7,7 @@ from bookcast.report import charts
 from bookcast.report.cells import spell_score
 from bookcast.report.study import WriteUp, grouped
 from bookcast.report.style import COLOURS, INK, line_styles, spell_seconds
+from bookcast.scores.curves import Curves
 from bookcast.scores.fills import FillScores
 from bookcast.units import seconds
 
@@ -47,19 +48,26 @@ def _warn_of_censoring(study: FillWriteUp) -> None:
         )
 
 
+def _selected_curves(study: FillWriteUp) -> list[tuple[FillScores, Curves]]:
+    """Each result whose selected model has curves, with those."""
+    return [
+        (each, each.curves[name]) for each in study.results if (name := study.choice(each)) in each.curves
+    ]
+
+
 def _warn_of_bias(study: FillWriteUp) -> None:
     """A model can beat its baseline and still be far too high or low, if the market has changed pace."""
     biased = [
-        (bins.bias, study.title(result), model, spell_seconds(seconds(time)))
-        for result in study.results
-        if (model := study.choice(result)) in result.curves
-        for time, bins in result.curves[model].calibration.items()
+        (bins.bias, result, time)
+        for result, curves in _selected_curves(study)
+        for time, bins in curves.calibration.items()
         if abs(bins.bias) > LARGE_BIAS
     ]
     if biased:
-        bias, title, model, time = max(biased, key=lambda each: abs(each[0]))
+        bias, result, time = max(biased, key=lambda each: abs(each[0]))
+        title, model, within = study.title(result), study.choice(result), spell_seconds(seconds(time))
         study.page.notes.append(
-            f"{title}: in the test period, {model}'s probability of a fill within {time} was on average"
+            f"{title}: in the test period, {model}'s probability of a fill within {within} was on average"
             f" {100 * abs(bias):.0f} percentage points too {'high' if bias > 0 else 'low'}. That is the"
             " largest such gap; see the calibration before you trade on these probabilities."
         )
@@ -137,9 +145,7 @@ def _curves(study: FillWriteUp, competing: bool) -> None:
         axes.plot(curves.times, curves.observed, "o", color=INK, markersize=2.5, label="observed")
         charts.over_time(axes, curves.times, "probability of a fill")
 
-    chosen = [
-        (each, each.curves[name]) for each in study.results if (name := study.choice(each)) in each.curves
-    ]
+    chosen = _selected_curves(study)
     caption = f"Orders in tenths by predicted probability, against the {estimator} estimate in each tenth."
     items = {study.title(result): curves for result, curves in chosen}
     for axes, curves in study.panels("calibration", "Calibration of the selected model", caption, items):
