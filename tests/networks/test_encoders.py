@@ -6,6 +6,8 @@ import torch.nn.functional as F
 from torch import nn
 
 from bookcast.errors import BookcastError
+from bookcast.networks.encoders import recurrent
+from bookcast.networks.encoders.affine import affine
 from bookcast.networks.encoders.attention_lstm import AttentionLSTM
 from bookcast.networks.encoders.bin_ctabl import BiNCTABL
 from bookcast.networks.encoders.causal import CausalConvolution
@@ -142,8 +144,21 @@ def test_a_folded_network_equals_the_plain_one(kind, plain, window, features):
     assert_same_value_and_gradients(encoder(x), plain(encoder)(x), [x, *encoder.parameters()])
 
 
+@pytest.mark.parametrize("slope", [None, 0.05])
+@pytest.mark.parametrize("rows", [3, 3000])
+def test_a_product_is_the_same_by_either_route(rows, slope):
+    layer, x = torch.nn.Linear(70, 33), torch.randn(rows, 70, requires_grad=True)
+    plain = layer(x) if slope is None else torch.nn.functional.leaky_relu(layer(x), slope)
+    quick, inputs = affine(x, layer.weight, layer.bias, slope), [x, *layer.parameters()]
+    torch.testing.assert_close(quick, plain)
+    gradients = (torch.autograd.grad(each.square().mean(), inputs) for each in (quick, plain))
+    torch.testing.assert_close(*gradients, atol=1e-7, rtol=1e-4)
+
+
 @pytest.mark.parametrize("kind", [LSTM, AttentionLSTM, DeepLOB])
-def test_the_lstm_that_trains_is_the_one_that_predicts(kind):
+def test_the_lstm_that_trains_is_the_one_that_predicts(kind, monkeypatch):
+    monkeypatch.setattr(recurrent, "MOST_STATES", 1)
+    monkeypatch.setattr(recurrent, "FEWEST_ROWS", 2)
     encoder, x = kind(8, 10).double(), windows(10)
     assert_same_value_and_gradients(encoder.train()(x), encoder.eval()(x), [x, *encoder.parameters()])
 

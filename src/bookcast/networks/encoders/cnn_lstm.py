@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bookcast.errors import BookcastError
+from bookcast.networks.encoders.affine import affine
 from bookcast.networks.encoders.recurrent import lstm_states
 
 TIME_PADDING = (1, 2)  # rows before and after the window, which keep its length under a kernel of 4
@@ -53,9 +54,10 @@ class DeepLOB(nn.Module):
                 nn.init.zeros_(layer.bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.blocks(x)  # (batch, channels, window, 1)
-        rows = torch.cat([branch(x)[..., 0].mT for branch in self.branches], 2)  # (batch, window, 6 channels)
-        return lstm_states(self.lstm, rows)[:, -1]  # (batch, width)
+        # The whole batch as one image, (1, channels, window, batch), convolves faster than many narrow ones.
+        x = self.blocks(x).transpose(0, 3).contiguous(memory_format=torch.channels_last)
+        x = torch.cat([branch(x) for branch in self.branches], 1).squeeze(0)  # (6 channels, window, batch)
+        return lstm_states(self.lstm, x.permute(2, 1, 0))[:, -1]  # (batch, width)
 
     def blocks(self, x: Tensor) -> Tensor:
         x = x[..., None].permute(0, 3, 1, 2)  # (batch, 1, window, features), stored with the channels last
@@ -98,17 +100,16 @@ class CNNLSTM(DeepLOB):
             return super().blocks(x)
         first, *openers = cast(list[nn.Conv2d], self.openers)
         pairs = x.unflatten(2, (-1, 2)).transpose(1, 2).flatten(0, 2)  # a price and a size
-        weight = first.weight.flatten(1).T.contiguous()  # in this layout its gradient is much cheaper
-        x = F.linear(pairs, weight.T, first.bias)  # (batch * columns * window, channels)
+        x = affine(pairs, first.weight.flatten(1), first.bias, self.slope)  # a row for each column and step
         for block, opener in enumerate(openers):
             matrix, shift = self._as_matrix(block, window)
             kernel = opener.weight[:, :, 0]  # (new channels, channels, span)
-            matrix = torch.einsum("itc,ncs->sitn", matrix, kernel).flatten(2).flatten(0, 1)
+            matrix = torch.einsum("itc,ncs->tnsi", matrix, kernel).flatten(2).flatten(0, 1)
             shift = F.linear(shift, kernel.sum(2), opener.bias).flatten()
-            x = F.leaky_relu_(x, self.slope).view(-1, len(matrix))  # neighbouring columns side by side
-            x = torch.addmm(shift, x, matrix)  # (batch * columns, window * channels)
+            x = x.view(-1, matrix.shape[1])  # neighbouring columns side by side
+            x = affine(x, matrix, shift, self.slope)  # (batch * columns, window * channels)
         matrix, shift = self._as_matrix(-1, window)
-        x = torch.addmm(shift.flatten(), F.leaky_relu_(x, self.slope), matrix.flatten(1))
+        x = affine(x, matrix.flatten(1).T, shift.flatten())
         return x.view(-1, window, 1, self.channels).permute(0, 3, 1, 2)
 
     def _as_matrix(self, block: int, window: int) -> tuple[Tensor, Tensor]:

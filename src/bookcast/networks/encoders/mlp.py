@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from bookcast.networks.encoders.affine import Linear
 from bookcast.networks.encoders.dropout import Dropout
 
 
@@ -15,7 +16,7 @@ class MLP(nn.Module):
         self.width = window * features
         self.layers = nn.Sequential()
         for size in widths:
-            self.layers.extend([nn.Linear(self.width, size), nn.ReLU(inplace=True), Dropout(dropout)])
+            self.layers.extend([Linear(self.width, size), nn.ReLU(), Dropout(dropout)])
             self.width = size
 
     def forward(self, x: Tensor) -> Tensor:

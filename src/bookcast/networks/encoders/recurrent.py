@@ -3,18 +3,17 @@
 import torch
 from torch import Tensor, nn
 
+MOST_STATES = 300_000  # values in one call
+FEWEST_ROWS = 16
+
 
 def lstm_states(lstm: nn.LSTM, x: Tensor) -> Tensor:
-    """The states of a one-layer, batch-first LSTM: (batch, window, features) -> (batch, window, width).
+    """The states of a batch-first LSTM: (batch, window, features) -> (batch, window, width).
 
-    To train on a CPU, a cell at a time beats the fused kernel, which works out the input's gradient even
-    where none is wanted, and allocates a large workspace at every step.
+    To train on a CPU, the kernel allocates a workspace many times their size. For a part of the batch, that
+    stays in the processor's cache, and is not asked of the system anew at every step.
     """
     if not (lstm.training and x.is_cpu):
         return lstm(x)[0]
-    state = memory = x.new_zeros(len(x), lstm.hidden_size)
-    states = []
-    for row in x.unbind(1):
-        state, memory = torch.lstm_cell(row, (state, memory), *lstm.parameters())
-        states.append(state)
-    return torch.stack(states, 1)
+    rows = max(MOST_STATES // (x.shape[1] * lstm.hidden_size), FEWEST_ROWS)
+    return torch.cat([lstm(part)[0] for part in x.tensor_split(-(-len(x) // rows))])
