@@ -1,7 +1,5 @@
 """The training loop, batches included: beside pycox, and beside its own bare step on a ready batch."""
 
-import copy
-
 import numpy as np
 import torch
 import torchtuples
@@ -41,23 +39,17 @@ def beside_pycox(parts, batch):
 
 
 def beside_bare_step(kind, name, parts, steps, **settings):
-    model, _, trainer = started(kind, name, parts, **settings)
-    network, lesson = copy.deepcopy(model.network).train(), copy.deepcopy(trainer.lesson)
-    weights = [*network.parameters(), *(lesson.parameters() if lesson else ())]
-    optimiser = torch.optim.AdamW(weights, 1e-5, fused=True)
-    now, past, *labels = trainer.draw(np.random.default_rng(0), model.recipe.training.batch, 1.0)
-    inputs, shorter = network.scaled(now, past), labels.pop() if lesson else None
+    """The loop's own step, optimiser included, on one batch that is already scaled and in the cache."""
+    *_, trainer = started(kind, name, parts, **settings)
+    ready = next(trainer.batches(np.random.default_rng(0), 0, 1))
 
     def bare():
         for _ in range(steps):
-            latent = network.encode(*inputs)
-            loss = network.head.loss(latent, *labels)
-            optimiser.zero_grad()
-            (loss + lesson(latent, shorter) if lesson else loss).backward()
-            optimiser.step()
+            trainer.step(*ready)
 
     work = f"training loop, {kind.job}, {name}{', paper preset' * bool(settings)}"
-    return Row(work, "its bare step", *race(lambda: trainer.run(0, steps), bare), 0.85, f"{steps} steps")
+    times = race(lambda: trainer.run(0, steps), bare, rounds=10)
+    return Row(work, "its bare step", *times, 0.85, f"{steps} steps")
 
 
 def rows():

@@ -1,9 +1,12 @@
 """How event loops are compiled."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.core.cgutils import get_or_insert_function, int32_t, voidptr_t
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable)
 
@@ -20,3 +23,18 @@ def inlined(function: Function) -> Function:
     """
     options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(Function, numba.njit(error_model="numpy", **options)(function))  # type: ignore[call-overload]
+
+
+@intrinsic
+def _prefetch(_: Any, address: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [voidptr_t, int32_t, int32_t, int32_t])
+        to_read, to_keep, as_data = map(int32_t, (0, 3, 1))
+        function = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.inttoptr(arguments[0], voidptr_t), to_read, to_keep, as_data])
+
+    return numba.void(numba.int64), emit
+
+
+# In a kernel, starts to load the memory at an address into the cache. Any address is safe.
+prefetch = cast(Callable[[int], None], _prefetch)

@@ -145,7 +145,7 @@ def test_a_folded_network_equals_the_plain_one(kind, plain, window, features):
 
 
 @pytest.mark.parametrize("slope", [None, 0.05])
-@pytest.mark.parametrize("rows", [3, 3000])
+@pytest.mark.parametrize("rows", [3, 10_000])
 def test_a_product_is_the_same_by_either_route(rows, slope):
     layer, x = torch.nn.Linear(70, 33), torch.randn(rows, 70, requires_grad=True)
     plain = layer(x) if slope is None else torch.nn.functional.leaky_relu(layer(x), slope)

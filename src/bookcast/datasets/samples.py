@@ -93,9 +93,11 @@ class Samples:
 
     def column(self, name: str, numbers: np.ndarray) -> np.ndarray:
         like = self.days[0].labels[name]
+        if len(self.days) == 1:
+            return like.take(numbers, 0)
         values = np.empty((len(numbers), *like.shape[1:]), like.dtype)
         for day, within, places in self._by_day(numbers):
-            values[places] = day.labels[name][within]
+            values[places] = day.labels[name].take(within, 0)
         return values
 
     def keys(self, numbers: np.ndarray) -> pl.DataFrame:
@@ -109,8 +111,12 @@ class Samples:
 
     def _by_day(self, numbers: np.ndarray) -> Iterator[tuple[DaySamples, np.ndarray, np.ndarray]]:
         """Each day that `numbers` touch, the samples within it, and their places among `numbers`."""
-        order = np.argsort(numbers)  # even within one day: rows are read faster in order
-        bounds = np.searchsorted(numbers[order], self.starts)
+        if len(self.days) == 1:
+            yield self.days[0], numbers, np.arange(len(numbers))
+            return
+        day = np.searchsorted(self.starts[1:], numbers, "right").astype(np.min_scalar_type(len(self.days)))
+        order = np.argsort(day, kind="stable")  # a radix sort, as the type is small
+        bounds = np.searchsorted(day[order], range(len(self.starts)))
         for index in np.flatnonzero(np.diff(bounds)):
             places = order[bounds[index] : bounds[index + 1]]
             yield self.days[index], numbers[places] - self.starts[index], places

@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bookcast.compiled import inlined, kernel
+from bookcast.compiled import inlined, kernel, prefetch
 from bookcast.features.inputs import Inputs, Layout, View
 
 ASK_PRICE, BID_PRICE = 0, 2  # the touch, among a book's forty columns
 BATCH_VALUES = 2_000_000  # 8 MB: enough to hide the cost of a call, and little enough to stay in cache
+AHEAD = 8  # samples, whose rows are on their way from memory
+MOST_FETCHED = 4096  # bytes; the processor sees for itself that a longer read goes on
+CACHE_LINE = 64  # bytes
 
 
 class Batch(NamedTuple):
@@ -53,30 +56,53 @@ def gather(
     """
     current, history, steps, instants, order = rows
     window, market_width = past.shape[1], len(layout.now.centred)
-    now_view, last_view, past_view = layout.now, layout.last, layout.past
-    centred = now_view.centred.any() or last_view.centred.any()
+    centred = layout.now.centred.any() or layout.last.centred.any()
     for index in range(len(samples)):
+        if index + 2 < len(samples):
+            _look_ahead(rows, samples, index, window)
+            _fetch(now, places[index + 2], 1)
+            _fetch(past, places[index + 2], 1)
         sample, side, place = samples[index], sides[index], places[index]
         instant = instants[sample]
-        mid = (current[instant, ASK_PRICE] + current[instant, BID_PRICE]) / 2 if centred else 0
-        _copy(current, instant, now_view, side, np.float32(mid), now, place)
+        mid = np.float32((current[instant, ASK_PRICE] + current[instant, BID_PRICE]) / 2 if centred else 0)
+        _copy(current[instant][None], layout.now, side, mid, now[place][None])
         for column in range(market_width, now.shape[1]):
             now[place, column] = order[sample, column - market_width]
         if past.shape[2]:
             out, earlier = past[place], steps[instant]
-            for step in range(window):
-                if earlier and step < window - 1:
-                    source = max(earlier - window + 1 + step, 0)
-                    _copy(history, source, past_view, side, np.float32(mid), out, step)
-                else:
-                    _copy(current, instant, last_view, side, np.float32(mid), out, step)
+            known = min(earlier, window - 1)
+            _copy(history[earlier - known : earlier], layout.past, side, mid, out[window - 1 - known :])
+            _copy(current[instant][None], layout.last, side, mid, out[-1][None])
+            for step in range(window - 2 - known, -1, -1):
+                for column in range(out.shape[1]):
+                    out[step, column] = out[step + 1, column]
 
 
 @inlined
-def _copy(
-    stored: np.ndarray, row: int, view: View, side: int, mid: np.float32, out: np.ndarray, to: int
-) -> None:
-    sources, signs, centred = view
-    for column in range(len(centred)):
-        value = stored[row, np.uint64(sources[side, column])]  # unsigned: no test for a negative index
-        out[to, column] = signs[side, column] * (value - mid * centred[column])
+def _look_ahead(rows: Rows, samples: np.ndarray, index: int, window: int) -> None:
+    """Random samples are bound by the wait for memory. Each of these reads needs the one before it."""
+    last = len(samples) - 1
+    near, middle = samples[min(index + AHEAD, last)], samples[min(index + 2 * AHEAD, last)]
+    _fetch(rows.instant, samples[min(index + 3 * AHEAD, last)], 1)
+    _fetch(rows.order, near, 1)
+    _fetch(rows.current, rows.instant[near], 1)
+    if window > 1:
+        _fetch(rows.steps, rows.instant[middle], 1)
+        _fetch(rows.history, rows.steps[rows.instant[near]] - window, window)
+
+
+@inlined
+def _fetch(array: np.ndarray, row: int, rows: int) -> None:
+    start = np.int64(array.ctypes.data) + row * array.strides[0]
+    for address in range(start & -CACHE_LINE, start + min(rows * array.strides[0], MOST_FETCHED), CACHE_LINE):
+        prefetch(address)
+
+
+@inlined
+def _copy(stored: np.ndarray, view: View, side: int, mid: np.float32, out: np.ndarray) -> None:
+    """The rows of `stored`, to the first rows of `out`."""
+    for column in range(len(view.centred)):
+        source = np.uint64(view.sources[side, column])  # unsigned: no test for a negative index
+        sign, centre = view.signs[side, column], mid * view.centred[column]
+        for row in range(len(stored)):
+            out[row, column] = sign * (stored[row, source] - centre)

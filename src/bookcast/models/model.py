@@ -38,6 +38,7 @@ FEWEST_SAMPLES = 20  # in a part of the split
 SCALING_SAMPLES = 20_000  # enough for a mean and a deviation
 STOPPING_SAMPLES = 30_000  # scored after each round of training
 LABEL_SAMPLES = 2_000_000  # that fit the marginal, the time axis and the class edges, or score the fit
+DRAWN = 2  # times the samples that are scored at once: each draw also costs training its warm caches
 TABLE_ROWS = 250_000  # of predictions, held at once
 
 
@@ -249,7 +250,7 @@ class Model:
     def trainer(self, train: Samples) -> Trainer:
         draw, lesson = self._augmented(train) if self.recipe.training.augment else (None, None)
         draw = draw or partial(self._draw, train)
-        return Trainer(self.network, self.recipe.training, draw, batch_size(train.inputs), lesson)
+        return Trainer(self.network, self.recipe.training, draw, DRAWN * batch_size(train.inputs), lesson)
 
     def _augmented(self, train: Samples) -> tuple[Draw | None, nn.Module | None]:
         """How to draw more varied samples than the data has, and a further loss to learn from."""

@@ -22,9 +22,11 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from bookcast.errors import BookcastError
 from bookcast.files import staged
+from bookcast.models.optimiser import AdamW
 from bookcast.networks.network import Network
 from bookcast.settings import Settings
 
+LAYOUT = 1  # of a checkpoint's tensors; a fit starts afresh rather than continue from another
 SHORTEST_ROUND = 100  # steps between validations
 ROUND_GROWTH = 0.15  # a round is this share of the steps so far, so validation costs ever less
 LONGEST_ROUND = 4_000
@@ -60,7 +62,7 @@ class Checkpoint(NamedTuple):
 
     @classmethod
     def of(cls, path: Path | str, *facts: object) -> "Checkpoint":
-        return cls(Path(path).expanduser(), hashlib.sha256(repr(facts).encode()).hexdigest())
+        return cls(Path(path).expanduser(), hashlib.sha256(repr((LAYOUT, facts)).encode()).hexdigest())
 
 
 # `now`, `past` and the labels of so many random samples, augmented with a strength from 0 to 1
@@ -84,9 +86,7 @@ class Trainer:
         self.average = copy.deepcopy(network) if training.average else network
         self.best = copy.deepcopy(network)
         weights = [*network.parameters(), *(lesson.parameters() if lesson else ())]
-        self.optimiser = torch.optim.AdamW(
-            weights, training.learning_rate, weight_decay=training.weight_decay, fused=True
-        )
+        self.optimiser = AdamW(weights, training.learning_rate, training.weight_decay)
         self.history: list[Round] = []
 
     def fit(
@@ -117,27 +117,28 @@ class Trainer:
         weights, averaged = list(network.parameters()), list(self.average.parameters())
         random = np.random.default_rng([self.training.seed, start])
         torch.manual_seed(random.integers(2**63))
-        for step, (now, past, *labels) in enumerate(self._batches(random, start, stop), start + 1):
-            latent = network.encode(now, past)
-            extra = self.lesson(latent, labels.pop()) if self.lesson else None
-            loss = network.head.loss(latent, *labels)
-            self.optimiser.zero_grad()
-            (loss if extra is None else loss + extra).backward()
-            self.optimiser.step()
-            total += loss.detach()  # small tensors kept between large ones would fragment the heap
+        for step, batch in enumerate(self.batches(random, start, stop), start + 1):
+            total += self.step(*batch)  # small tensors kept between large ones would fragment the heap
             if self.training.average and (step % AVERAGE_EVERY == 0 or step == stop):
                 update_average(averaged, weights, None)
         for kept, buffer in zip(self.average.buffers(), network.buffers(), strict=True):
             kept.copy_(buffer)  # such as a batch norm's statistics
         return float(total) / (stop - start)
 
-    def _batches(self, random: np.random.Generator, start: int, stop: int) -> Iterator[tuple[Tensor, ...]]:
+    def step(self, now: Tensor, past: Tensor, *labels: Tensor) -> Tensor:
+        """Learn from one of `batches`, and return the head's loss."""
+        latent = self.network.encode(now, past)
+        loss = self.network.head.loss(latent, *(labels[:-1] if self.lesson else labels))
+        self.optimiser.descend(loss + self.lesson(latent, labels[-1]) if self.lesson else loss)
+        return loss.detach()
+
+    def batches(self, random: np.random.Generator, start: int, stop: int) -> Iterator[tuple[Tensor, ...]]:
         """Drawing and scaling many batches at once spreads the cost of the calls."""
         size = self.training.batch
         for step in range(start, stop, self.block):
             strength = math.exp(-step / min(FADING, self.training.steps / 3))
             now, past, *labels = self.draw(random, min(self.block, stop - step) * size, strength)
-            inputs = self.network.scaled(now, past)
+            inputs = self.network.scaled(now, past, inplace=True)
             if self.training.noise:
                 for x in inputs:
                     x.add_(self._noise_like(x, random), alpha=self.training.noise * strength)
@@ -158,16 +159,15 @@ class Trainer:
             self.history[-1].step >= self.training.steps or 0 < self.training.patience <= self._stale_rounds()
         )
 
-    def _networks(self) -> nn.Module:
-        return nn.ModuleList(filter(None, (self.network, self.average, self.best, self.lesson)))
+    def _state(self) -> nn.Module:
+        return nn.ModuleList(
+            filter(None, (self.network, self.average, self.best, self.optimiser, self.lesson))
+        )
 
     def _save(self, checkpoint: Checkpoint) -> None:
-        tensors = dict(self._networks().state_dict())
-        for index, state in self.optimiser.state_dict()["state"].items():
-            tensors |= {f"{index}/{name}": value for name, value in state.items()}
         metadata = {"fit": checkpoint.fit, "history": json.dumps(self.history)}
         with staged(checkpoint.path) as scratch:
-            scratch.write_bytes(save(portable(tensors), metadata))
+            scratch.write_bytes(save(portable(self._state().state_dict()), metadata))
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         try:
@@ -177,12 +177,7 @@ class Trainer:
                 history, tensors = file.metadata()["history"], {k: file.get_tensor(k) for k in file.keys()}  # noqa: SIM118
         except SafetensorError:
             return  # starting again ends in the same place
-        state: dict[int, dict[str, Tensor]] = {}
-        for key in [key for key in tensors if "/" in key]:
-            index, name = key.split("/")
-            state.setdefault(int(index), {})[name] = tensors.pop(key)
-        self._networks().load_state_dict(tensors)
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
+        self._state().load_state_dict(tensors)
         self.history = [Round(*each) for each in json.loads(history)]
 
 

@@ -40,10 +40,12 @@ class Scaler(nn.Module):
         self.shift.copy_(shift)
         self.scale.copy_(torch.where(varies, 1 / size, 0))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, inplace: bool = False) -> Tensor:
         if self.method == "none":
             return x
-        x = (x - self.shift).mul_(self.scale)
+        # Written out for a whole window, they are applied in long runs rather than a short row at a time.
+        shift, scale = (each.expand(x.shape[1:]).contiguous() for each in (self.shift, self.scale))
+        x = (x.sub_(shift) if inplace else x - shift).mul_(scale)
         return x.clamp_(-DEVIATIONS, DEVIATIONS) if self.method == "standard" else x
 
 
@@ -74,8 +76,8 @@ class Network(nn.Module):
             self.narrow = nn.Linear(latent.shape[1], bottleneck, bias=False)
         self.head = make_head(bottleneck or latent.shape[1])
 
-    def scaled(self, now: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        return self.scale_now(now), past if self.sequence is None else self.scale_past(past)
+    def scaled(self, now: Tensor, past: Tensor, inplace: bool = False) -> tuple[Tensor, Tensor]:
+        return self.scale_now(now, inplace), past if self.sequence is None else self.scale_past(past, inplace)
 
     def encode(self, now: Tensor, past: Tensor) -> Tensor:
         """(batch, width), from scaled inputs."""

@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-LARGE = 6_000_000  # multiplications, from which a convolution repays the cost of setting it up
+# From either size, a convolution repays the cost of setting it up.
+MULTIPLICATIONS, ROWS = 20_000_000, 20_000
 
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor | None, slope: float | None = None) -> Tensor:
@@ -14,7 +15,7 @@ def affine(x: Tensor, weight: Tensor, bias: Tensor | None, slope: float | None =
     oneDNN, which does not. So a large product runs as a 1x1 convolution.
     """
     by_mkl = x.is_cpu and torch.backends.mkl.is_available() and not torch.compiler.is_exporting()
-    if by_mkl and len(x) * weight.numel() >= LARGE:
+    if by_mkl and (len(x) * weight.numel() >= MULTIPLICATIONS or len(x) >= ROWS):
         image = x[None, :, None].permute(0, 3, 1, 2)  # one column of pixels, stored with the channels last
         # The dilation changes no value. Without it, a process with one thread would go back to MKL.
         x = F.conv2d(image, weight[:, :, None, None], bias, dilation=2)
