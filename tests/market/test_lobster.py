@@ -15,7 +15,7 @@ import bookcast as bc
 from bookcast.market import assemble
 from bookcast.market.day import BUY, SELL
 from bookcast.market.readers import numeric_csv
-from bookcast.market.readers.book_text import integers
+from bookcast.market.readers.plain_lines import integers
 from tests.support.damage import damaged
 from tests.support.lobster import BOOK, MESSAGES, file_name, write_pair
 
@@ -182,9 +182,28 @@ def test_damage_ends_in_a_day_or_one_line(tmp_path_factory, messages, book):
     )
 )
 def test_lines_that_resemble_the_last_are_parsed_exactly(rows):
+    rows = [[0, 0, 0], *rows]
     text = "\n".join(",".join(map(str, row)) for row in rows).encode()
-    assert integers(text, 3).tolist() == rows
+    assert integers(text, 3).T.tolist() == rows
     assert integers(text, 2) is None
+
+
+@pytest.mark.parametrize(
+    ("time", "expected"),
+    [
+        ("7", 7000),
+        ("7.", 7000),
+        ("7.05", 7050),
+        ("-0.125", -125),
+        ("7.1255", None),
+        ("7.1.2", None),
+        (".5", None),
+    ],
+)
+def test_only_the_first_field_may_have_decimals(time, expected):
+    parsed = integers(f"{time},2\n{time},3\n".encode(), 2, decimals=3)
+    assert parsed is None if expected is None else parsed.tolist() == [[expected] * 2, [2, 3]]
+    assert integers(f"{time},2.5000\n".encode(), 2, decimals=3) is None
 
 
 @pytest.mark.parametrize(("levels", "rows"), [(1, 49_482), (5, 112_673), (10, 147_916)])

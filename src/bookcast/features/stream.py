@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from bookcast.compiled import kernel
+from bookcast.compiled import step
 from bookcast.features import books, micro, order_flow, paper
 from bookcast.features.state import MARKET, Record, remember
 from bookcast.market.day import BUY, Kind
@@ -36,14 +36,14 @@ STATE = np.dtype(
 )
 
 
-@kernel
+@step
 def on_message(state: Record, time: int, kind: int, side: int, price: int, size: int) -> None:
     state.traded |= kind == Kind.EXECUTE or kind == Kind.HIDDEN
     if state.code == Code.MICRO and state.market.moments:
         micro.on_message(state.micro, state.market, time, kind, side, price, size)
 
 
-@kernel
+@step
 def on_moment(state: Record, time: int, price: np.ndarray, size: np.ndarray) -> None:
     """Take in the book, (side, level), of a quoted moment whose messages have been seen."""
     if state.market.moments == 0:
@@ -59,7 +59,7 @@ def on_moment(state: Record, time: int, price: np.ndarray, size: np.ndarray) -> 
     state.traded = False
 
 
-@kernel
+@step
 def read(state: Record, now: int, values: np.ndarray) -> None:
     """Write the set's values, as they stand at `now`, into a float32 row of its full width."""
     if state.code == Code.MICRO:

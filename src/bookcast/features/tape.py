@@ -1,12 +1,17 @@
 """Runs the feature stream over a recorded day."""
 
+from functools import partial
+
 import numpy as np
 
-from bookcast.compiled import kernel
+from bookcast import threads
+from bookcast.compiled import step
 from bookcast.features import stream
 from bookcast.features.inputs import Coverage, Inputs, midnight
 from bookcast.market.day import Book, Day, Kind, Messages
 
+LARGE = 1_000_000  # values, from which a read is worth two threads
+FIRST_SHARE = 0.6
 NO_MESSAGES = Messages(*(np.zeros(0, dtype) for dtype in (np.int8, np.int8, np.int64, np.int64, np.int64)))
 
 
@@ -15,20 +20,29 @@ class Tape:
 
     def __init__(self, day: Day, inputs: Inputs) -> None:
         inputs.check(Coverage.of(day), day.name)
-        self.day = day
+        self.day, self.inputs = day, inputs
         self.messages = day.messages if inputs.messages and day.messages else NO_MESSAGES
         self.state = inputs.new_state(day.tick, day.price_scale, day.size_scale, midnight(day.date, day.zone))
-        self.values = inputs.new_values()
         self.played = 0
 
     def read(self, rows: np.ndarray, times: np.ndarray, slots: np.ndarray) -> np.ndarray:
         """The values in `slots` at each time, given the messages up to its row. Rows must not fall."""
         out = np.empty((len(rows), len(slots)), np.float32)
-        if out.size:
-            day = self.day
-            recording = day.time, self.messages, day.book, day.quoted
-            _play(self.state, *recording, self.played, rows, times, slots, self.values, out)
-            self.played = rows[-1] + 1
+        if not out.size:
+            return out
+        day = self.day
+        recording = day.time, self.messages, day.book, day.quoted, self.played
+
+        def play(part: slice) -> np.ndarray:
+            state = self.state.copy()
+            _play(state, *recording, rows[part], times[part], slots, self.inputs.new_values(), out[part])
+            return state
+
+        # A second thread must first play what the other reads, so it gets the smaller share.
+        cut = int(FIRST_SHARE * len(rows)) if out.size > LARGE and threads.allowed() > 1 else 0
+        parts = [slice(cut), slice(cut, None)] if cut else [slice(None)]
+        self.state = threads.together(*(partial(play, part) for part in parts))[-1]
+        self.played = rows[-1] + 1
         return out
 
 
@@ -53,7 +67,7 @@ def _window_steps(day: Day, inputs: Inputs) -> np.ndarray:
     return rows[following[following < len(rows)]]
 
 
-@kernel
+@step
 def _play(
     states: np.ndarray,
     time: np.ndarray,
@@ -69,6 +83,9 @@ def _play(
 ) -> None:
     state = states[0]
     kind, side, _, price, size = messages
+    every_slot = len(slots) == len(values)
+    for column in range(len(slots)):
+        every_slot &= slots[column] == column
     for index in range(len(rows)):
         while row <= rows[index]:
             if len(kind):
@@ -77,5 +94,9 @@ def _play(
                 stream.on_moment(state, time[row], book.price[:, :, row], book.size[:, :, row])
             row += 1
         stream.read(state, times[index], values)
-        for column in range(len(slots)):
-            out[index, column] = values[np.uint64(slots[column])]  # unsigned: no test for a negative index
+        if every_slot:  # a plain copy, which the compiler vectorises
+            for column in range(len(slots)):
+                out[index, column] = values[column]
+        else:
+            for column in range(len(slots)):
+                out[index, column] = values[np.uint64(slots[column])]  # unsigned: never negative

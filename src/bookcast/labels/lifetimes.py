@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bookcast.compiled import inlined
+from bookcast.compiled import inlined, step
 from bookcast.labels.instants import rows_until_close
 from bookcast.labels.orders import Fills
 from bookcast.market.day import Day, Kind, Messages
-from bookcast.market.orders import NO_SLOT, capacity_of, find, grown_table, new_table, pop, put, step
+from bookcast.market.orders import NO_SLOT, capacity_of, find, grown_table, new_table, pop, put
 from bookcast.units import LONGEST
 
 

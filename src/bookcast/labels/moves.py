@@ -53,7 +53,7 @@ def price_moves(day: Day, horizon: Horizon | str | int, rows: np.ndarray | None 
 
 def double_mid(day: Day, rows: np.ndarray) -> np.ndarray:
     """Bid plus ask, which unlike the mid is a whole number."""
-    return day.book.price[BUY, 0, rows] + day.book.price[SELL, 0, rows]
+    return day.book.price[BUY, 0].take(rows) + day.book.price[SELL, 0].take(rows)
 
 
 def _moves(day: Day, rows: np.ndarray, ends: np.ndarray) -> Moves:
@@ -72,7 +72,8 @@ def _ends(day: Day, horizon: Horizon, rows: np.ndarray) -> tuple[np.ndarray, np.
     steps = np.flatnonzero(day.quoted[: rows_until_close(day)])
     if horizon.unit == "changes":
         steps = steps[1:][np.diff(double_mid(day, steps)) != 0]
-    last_step = np.searchsorted(steps, rows, "right") + horizon.count - 1
+    passed = np.repeat(np.arange(len(steps) + 1), np.diff(steps, prepend=0, append=len(day)))  # by each row
+    last_step = passed[rows] + horizon.count - 1
     resolved = last_step < len(steps)
     return rows[resolved], steps[last_step[resolved]]
 

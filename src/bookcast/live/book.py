@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bookcast.compiled import step
 from bookcast.market.day import Kind
 from bookcast.market.engine import FREE_SLOT, Engine, apply, grown, new_engine
 from bookcast.market.modifies import (
@@ -15,7 +16,7 @@ from bookcast.market.modifies import (
     shrink,
     without_its_order,
 )
-from bookcast.market.orders import NO_SLOT, find, step
+from bookcast.market.orders import NO_SLOT, find
 
 Coded = tuple[int, int, int, int, int]  # the fields of `Messages`, for one of them
 

@@ -45,7 +45,9 @@ class RawDay:
 def assemble(raw: RawDay, options: Options) -> Day:
     """Check a day of at least one row, rebuild its book if it has none, and settle its tick and hours."""
     check_size(f"{raw.symbol} {raw.date}", len(raw.time), 1)
-    refuse(np.diff(raw.time, prepend=raw.time[0]) < 0, raw.place, "time runs backwards; restore the order")
+    refuse(
+        np.append(False, raw.time[1:] < raw.time[:-1]), raw.place, "time runs backwards; restore the order"
+    )
     if raw.messages is not None:
         _check_messages(raw.messages, raw.place)
     moment = np.append(raw.time[1:] != raw.time[:-1], True) if raw.moment is None else raw.moment
@@ -119,7 +121,9 @@ def check_size(place: object, rows: int, levels: int) -> None:
 def _check_messages(messages: Messages, place: Place) -> None:
     kind, _, _, price, size = messages
     refuse(size < 0, place, "the size is negative")
-    refuse((size == 0) & ((kind == Kind.ADD) | (kind == Kind.SEED)), place, "a new order has size 0")
+    refuse(
+        (size == 0) & ((kind == Kind.ADD.value) | (kind == Kind.SEED.value)), place, "a new order has size 0"
+    )
     refuse((size > LARGEST) | (price > LARGEST) | (price < -LARGEST), place, "the price or size is too large")
 
 
@@ -140,12 +144,11 @@ def first_disorder(book: Book) -> int:
         for level in range(book.price.shape[1]):
             price, size = book.price[side, level], book.size[side, level]
             inner_price, inner_size = book.price[side, level - 1], book.size[side, level - 1]
-            for row in range(first):
-                in_range = (0 < size[row] <= LARGEST) & (-LARGEST <= price[row] <= LARGEST)
+            for row in range(len(price)):  # with no early exit, so that the compiler vectorises it
+                in_range = (max(size[row], price[row]) <= LARGEST) & (price[row] >= -LARGEST)
                 in_order = (inner_size[row] > 0) & (outwards * (price[row] - inner_price[row]) > 0)
-                if (size[row] != 0) & ~(in_range & (in_order | (level == 0))):
-                    first = row
-                    break
+                good = (size[row] == 0) | ((size[row] > 0) & in_range & (in_order | (level == 0)))
+                first = min(first, len(price) if good else row)
     return first
 
 
@@ -171,14 +174,16 @@ def _unquoted(day: Day) -> dict[str, int]:
 def _infer_tick(raw: RawDay, book: Book) -> int:
     """The largest step that divides the price of every visible order."""
     touch = book.price[:, 0]
-    quotes = touch[:, np.append(True, (touch[:, 1:] != touch[:, :-1]).any(axis=0))].ravel()
+    quotes = touch.compress(np.append(True, (touch[:, 1:] != touch[:, :-1]).any(axis=0)), 1).ravel()
     if raw.messages is None:
         prices = np.append(quotes, book.price[:, :, :: len(raw.time) // 1000 + 1])
     else:
-        prices = np.append(quotes, raw.messages.price[raw.messages.kind == Kind.ADD])
-    if raw.us_equity and np.median(quotes) >= raw.price_scale:
+        prices = np.append(quotes, raw.messages.price.compress(raw.messages.kind == Kind.ADD.value))
+    if raw.us_equity and prices.min() < raw.price_scale <= np.median(quotes):
         prices = prices[prices >= raw.price_scale]  # bids under a dollar may use a finer step than the stock
-    return int(np.gcd.reduce(prices)) or 1
+    if guess := np.gcd.reduce(prices[:100]):  # spares Euclid's algorithm for nearly all the rest
+        prices = prices[prices // guess * guess != prices]
+    return int(np.gcd.reduce(prices, initial=guess)) or 1
 
 
 def _in_price_units(tick: float, day: Day) -> int:

@@ -17,7 +17,7 @@ import polars as pl
 BUY, SELL = 0, 1  # also the first axis of a book
 SIDES = pl.Enum(["buy", "sell"])
 OPENING_CROSS, CLOSING_CROSS, OTHER_CROSS = -1, -2, -3  # the order ids of `AUCTION` messages
-LARGEST_IN_MEMORY = 1 << 28  # bytes of a book's prices, or of its sizes
+LARGEST_IN_MEMORY = 1 << 29  # bytes of a book
 
 
 class Kind(IntEnum):
@@ -51,7 +51,7 @@ class Book(NamedTuple):
 
     @classmethod
     def unfilled(cls, levels: int, rows: int) -> "Book":
-        return cls(_allocate((2, levels, rows)), _allocate((2, levels, rows)))
+        return cls(*_allocate((2, 2, levels, rows)))  # in one piece, more of it gets the system's large pages
 
     def columns(self) -> dict[str, np.ndarray]:
         """Views named `ask_price_1`, `ask_size_1`, `bid_price_1`, `bid_size_1`, `ask_price_2` and so on."""

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bookcast.compiled import inlined
+from bookcast.compiled import inlined, step
 from bookcast.market.day import BUY, SELL, Kind
 from bookcast.market.ladder import close_gap, depth_in, make_room, occupied
-from bookcast.market.orders import NO_SLOT, Effect, Record, find, grown_table, new_table, pop, put, step
+from bookcast.market.orders import NO_SLOT, Effect, Record, find, grown_table, new_table, pop, put
 
 
 def _record(*fields: str) -> np.dtype:

@@ -24,7 +24,7 @@ def us_equity_hours(date: dt.date, time: np.ndarray, messages: Messages | None) 
     start, stop = (instant(date, NEW_YORK, clock) for clock in clock_range(US_EQUITY_HOURS))
     if messages is None:
         return start, stop
-    crosses = np.flatnonzero(messages.kind == Kind.AUCTION)
+    crosses = np.flatnonzero(messages.kind == Kind.AUCTION.value)
     when = dict(zip(messages.order_id[crosses].tolist(), time[crosses].tolist(), strict=True))
     return max(start, when.get(OPENING_CROSS, start)), min(stop, when.get(CLOSING_CROSS, stop))
 

@@ -70,7 +70,7 @@ class File:
 
     def read(self) -> bytes:
         with self.open() as stream:
-            return stream.read()
+            return stream.read(self.size) + stream.read()  # with no size, it would be copied twice
 
     @lru_cache(maxsize=8)  # noqa: B019 - every format looks at the same few bytes in turn
     def head(self) -> bytes:

@@ -4,11 +4,13 @@ A *ladder* is an array of records with a `price`, of which the first `count` are
 so that changes near the touch move little. *Depth* counts occupied prices, 0 at the touch.
 """
 
+from functools import partial
+
 import numpy as np
 
-from bookcast.compiled import inlined
+from bookcast.compiled import inlined, step
 from bookcast.market.day import BUY, SELL, Book, Kind, Messages
-from bookcast.market.orders import step, wide
+from bookcast.threads import together
 
 QUOTE = np.dtype([("price", np.int64), ("size", np.int64)], align=True)
 NEAR = 8  # most messages concern this many levels, where a scan beats bisection
@@ -53,46 +55,67 @@ def close_gap(ladder: np.ndarray, count: int, depth: int) -> None:
 def books(messages: Messages, change: np.ndarray, shown: np.ndarray, levels: int) -> Book:
     """The best `levels` after each `shown` message, where `change` is what it adds at its side and price."""
     book = Book.unfilled(levels, int(np.count_nonzero(shown)))
-    ladders = np.empty((2, levels + np.count_nonzero(change > 0)), QUOTE)
-    ladders[:, :levels] = 0  # empty levels lie below the worst price, so the top is copied with no test
-    _fill(book, messages, change, shown, ladders, np.zeros(2, np.int64), np.empty((BLOCK, 2, levels), QUOTE))
+
+    def fill(side: int) -> None:
+        ladder = np.empty(levels + np.count_nonzero(change > 0), QUOTE)
+        ladder[:levels] = 0  # empty levels lie below the worst price, so the top is copied with no test
+        _fill(
+            book,
+            side,
+            messages,
+            change,
+            shown,
+            ladder,
+            np.empty((BLOCK + 1, levels), QUOTE),
+            np.empty(BLOCK, np.uint64),
+        )
+
+    together(partial(fill, BUY), partial(fill, SELL))
     return book
 
 
 @step
 def _fill(
     book: Book,
+    side: int,
     messages: Messages,
     change: np.ndarray,
     shown: np.ndarray,
-    ladders: np.ndarray,
-    counts: np.ndarray,
+    ladder: np.ndarray,
     tops: np.ndarray,
+    top_of: np.ndarray,
 ) -> None:
-    levels = tops.shape[2]
-    written = held = 0
-    for row in range(len(change)):
-        if change[row]:
-            side = wide(messages.side[row] == SELL)
-            counts[side] = _change(
-                ladders[side, levels:], counts[side], side, messages.price[row], change[row]
-            )
-        elif messages.kind[row] == Kind.CLEAR:
-            counts[BUY] = counts[SELL] = 0
-        for side in range(2):
-            top, ladder = tops[held, side], ladders[side, counts[side] :]
-            for rank in range(levels):
-                top[rank] = ladder[rank]
-        held += shown[row]
-        if held == BLOCK or row == len(change) - 1:
-            _write(book, written, tops[:held])
-            written, held = written + held, 0
+    """`tops` holds the states that the side's best levels go through in a block, and `top_of` each row's."""
+    levels = tops.shape[1]
+    written = count = 0
+    for start in range(0, len(change), BLOCK):
+        top = held = 0
+        _copy(ladder[count:], tops[top])
+        for row in range(start, min(start + BLOCK, len(change))):
+            at, depth = np.uint64(row), levels
+            if (change[at] != 0) & ((messages.side[at] == SELL) == (side == SELL)):
+                depth = depth_in(ladder[levels:], count, side, messages.price[at])
+                count = _change(ladder[levels:], count, depth, messages.price[at], change[at])
+            elif messages.kind[at] == Kind.CLEAR:
+                count = depth = 0
+            if depth < levels:
+                top += 1
+                _copy(ladder[count:], tops[top])
+            top_of[held] = top
+            held += shown[at]
+        _write(book, side, written, tops, top_of[:held])
+        written += held
 
 
 @inlined
-def _change(ladder: np.ndarray, count: int, side: int, price: int, change: int) -> int:
+def _copy(ladder: np.ndarray, top: np.ndarray) -> None:
+    for rank in range(len(top)):
+        top[rank] = ladder[rank]
+
+
+@inlined
+def _change(ladder: np.ndarray, count: int, depth: int, price: int, change: int) -> int:
     """Returns the new count."""
-    depth = depth_in(ladder, count, side, price)
     if occupied(ladder, count, depth, price):
         ladder[count - 1 - depth].size += change
         if ladder[count - 1 - depth].size:
@@ -107,10 +130,10 @@ def _change(ladder: np.ndarray, count: int, side: int, price: int, change: int) 
 
 
 @inlined
-def _write(book: Book, first: int, tops: np.ndarray) -> None:
-    for side in range(2):
-        for level in range(tops.shape[2]):
-            price, size = book.price[side, level, first:], book.size[side, level, first:]
-            quotes = tops[:, side, tops.shape[2] - 1 - level]
-            for row in range(len(tops)):
-                price[row], size[row] = quotes[row].price, quotes[row].size
+def _write(book: Book, side: int, first: int, tops: np.ndarray, top_of: np.ndarray) -> None:
+    for level in range(tops.shape[1]):
+        price, size = book.price[side, level, first:], book.size[side, level, first:]
+        quotes = tops[:, tops.shape[1] - 1 - level]
+        for row in range(len(top_of)):
+            quote = quotes[top_of[row]]
+            price[row], size[row] = quote.price, quote.size

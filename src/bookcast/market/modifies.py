@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bookcast.compiled import inlined
+from bookcast.compiled import inlined, step, wide
 from bookcast.market.day import BUY, Book, Kind, Messages
 from bookcast.market.ladder import books
 from bookcast.market.orders import (
@@ -19,8 +19,6 @@ from bookcast.market.orders import (
     new_table,
     pop,
     put,
-    step,
-    wide,
 )
 
 NO_SIDE = -1  # in messages that leave their side and price to be looked up

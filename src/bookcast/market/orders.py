@@ -1,17 +1,13 @@
 """A hash table from order ids to slots, and how a message fits its order. Any int64 is an id."""
 
-from collections.abc import Callable
 from enum import IntEnum
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 
-from bookcast.compiled import inlined, kernel
+from bookcast.compiled import inlined, kernel, step, wide
 
-Function = TypeVar("Function", bound=Callable)
 Record = Any  # one element of a structured array, whose fields a kernel reads as attributes
-wide = cast(Callable[[Any], int], np.int64)  # in a kernel, `int` would leave a narrow integer narrow
 
 NO_SLOT = -1
 ENTRY = np.dtype([("id", np.int64), ("slot", np.int64)], align=True)
@@ -35,12 +31,6 @@ ODDITIES = {
     Effect.EMPTY_ORDER: "adds of no size",
     Effect.WRONG_SIZE: "removals that differ from the size left",
 }
-
-
-def step(function: Function) -> Function:
-    """A `kernel` that neither makes nor returns arrays, and so can skip numba's atomic reference counts."""
-    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
 
 
 @kernel

@@ -14,6 +14,7 @@ import polars as pl
 from isal.isal_zlib import crc32
 from pydantic import Field
 
+from bookcast import threads
 from bookcast.errors import BookcastError
 from bookcast.files import staged
 from bookcast.market.assemble import adjust, check_size
@@ -148,12 +149,17 @@ def _read(file: File, options: Options) -> Day:
     facts, content = _unseal(file)
     day = _unfilled(facts, min(facts.levels, options.levels or facts.levels))
     arrays = _arrays(day)
-    table = pl.scan_parquet(content).select(list(arrays))
+    table = pl.scan_parquet(content).select(pl.col(list(arrays)).to_physical())
     for start in range(0, facts.rows, BLOCK):
-        for column in table.slice(start, BLOCK).collect():
-            parts = [part.to_numpy() for part in column.to_physical().get_chunks()]
-            np.concatenate(parts, out=arrays[column.name][start : start + BLOCK], casting="unsafe")
+        columns, shares = table.slice(start, BLOCK).collect().get_columns(), threads.allowed()
+        threads.together(*(partial(_copy, columns[share::shares], arrays, start) for share in range(shares)))
     return adjust(day, options)
+
+
+def _copy(columns: list[pl.Series], arrays: dict[str, np.ndarray], start: int) -> None:
+    for column in columns:
+        parts = [part.to_numpy() for part in column.get_chunks()]
+        np.concatenate(parts, out=arrays[column.name][start : start + BLOCK], casting="unsafe")
 
 
 def _unfilled(facts: Facts, levels: int) -> Day:

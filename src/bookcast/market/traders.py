@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bookcast.compiled import inlined, kernel
+from bookcast.compiled import inlined, kernel, wide
 from bookcast.market.day import BUY, SELL, Kind, Messages
 from bookcast.market.engine import Engine, apply, level_at, level_count, new_engine, slot_in_queue
-from bookcast.market.orders import find, wide
+from bookcast.market.orders import find
 
 TICK = 100  # in price units
 LOT = 100  # shares

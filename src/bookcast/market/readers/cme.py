@@ -5,10 +5,9 @@ import datetime as dt
 
 import numpy as np
 
-from bookcast.compiled import inlined
+from bookcast.compiled import inlined, step
 from bookcast.market.day import BUY, SELL, Book
 from bookcast.market.hours import instant
-from bookcast.market.orders import step
 
 CHICAGO = "America/Chicago"
 PAUSE = 16, 17  # hours from the Chicago midnight of a UTC date; the pause includes the pre-open

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bookcast.compiled import step
 from bookcast.errors import BookcastError
 from bookcast.market.assemble import Place, RawDay, assemble, check_size, refuse
 from bookcast.market.day import BUY, OTHER_CROSS, SELL, Book, Day, Kind, Messages
 from bookcast.market.hours import NEW_YORK
 from bookcast.market.modifies import NO_SIDE, FeedKind, last_of_source, rebuild
 from bookcast.market.options import DEFAULT_LEVELS, Options
-from bookcast.market.orders import ODDITIES, Effect, step
+from bookcast.market.orders import ODDITIES, Effect
 from bookcast.market.readers import cme
 from bookcast.market.readers.databento_records import LEVELS, NO_PRICE, NO_SIZE, PRICE_SCALE, Records
 from bookcast.units import SECOND

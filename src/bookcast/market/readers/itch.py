@@ -26,6 +26,7 @@ from bookcast.market.readers.itch_stream import (
     RESUMED,
     Progress,
     Type,
+    joined,
     scan,
 )
 from bookcast.progress import say
@@ -57,10 +58,10 @@ def recognises(file: File) -> bool:
 
 def sources(files: Sequence[File], options: Options) -> Iterator[Source]:
     for file in files:
-        date = _date(file)
+        date, origin = _date(file), str(file)
         for symbol in _symbols(file, options.symbols):
             read = partial(_read, file, symbol, date, options)
-            yield Source(symbol, date, str(file), read, partial(_digest, file, symbol, date, options))
+            yield Source(symbol, date, origin, read, partial(_digest, file, symbol, date, options))
 
 
 def _digest(file: File, symbol: str, date: dt.date, options: Options) -> str:
@@ -101,12 +102,12 @@ def _symbols(file: File, asked: tuple[str, ...] | None) -> set[str]:
 @decoded_once
 def _decode(file: File, symbols: tuple[str, ...] | None) -> Decoded:
     progress, chunks, rows = Progress.at_start(), [np.empty(0, EVENT)], 0
+    place = f"{file}, for the symbols asked"
     for chunk in scan(file, symbols, _market(file), progress):
         rows += len(chunk)
-        check_size(f"{file}, for the symbols asked", rows, 1)
+        check_size(place, rows, 1)
         chunks.append(chunk)
-    # As plain bytes, which numpy copies many times faster than records.
-    events = np.concatenate([chunk.view(np.uint8) for chunk in chunks]).view(EVENT)
+    events = joined(chunks)
     del chunks
 
     directory = progress.directory()

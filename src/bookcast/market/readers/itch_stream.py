@@ -1,20 +1,21 @@
 """One pass over a Nasdaq TotalView-ITCH 5.0 file, keeping the messages of some symbols."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from enum import IntEnum
-from typing import IO, NamedTuple
+from itertools import repeat, takewhile
+from typing import NamedTuple
 
 import numpy as np
 
-from bookcast.compiled import inlined
+from bookcast.compiled import inlined, step
 from bookcast.errors import BookcastError
 from bookcast.market.day import BUY, CLOSING_CROSS, OPENING_CROSS, OTHER_CROSS, SELL, Kind
 from bookcast.market.inputs import File
 from bookcast.market.modifies import NO_SIDE, FeedKind
-from bookcast.market.orders import step
+from bookcast.threads import map_ahead
 
-CHUNK = 1 << 20  # bytes
+CHUNK = 1 << 19  # bytes
 PREFIX = 2  # bytes of length before each message
 LONGEST = PREFIX + 0xFFFF
 
@@ -106,15 +107,14 @@ def scan(file: File, symbols: Sequence[str] | None, market: str, progress: Progr
     wanted = np.frombuffer(b"".join(name for name in padded if len(name) == 8), ">i8").astype(np.int64)
     events = np.empty((LONGEST + CHUNK) // 16, EVENT)  # a replace gives two events in 37 bytes
     rest = np.empty(0, np.uint8)
-    with file.open() as stream, ThreadPoolExecutor(1) as reader:
-        buffers = _read_ahead(stream, reader)
-        for buffer in buffers:
-            data = buffer[LONGEST - len(rest) :]
-            data[: len(rest)] = rest
+    with file.open() as stream, closing(map_ahead(stream.read, repeat(CHUNK), in_turn=True)) as reads:
+        chunks = (np.frombuffer(chunk, np.uint8) for chunk in takewhile(len, reads))
+        for chunk in chunks:
+            data = np.concatenate([rest, chunk])
             stop, used, rows = _scan(data, wanted, symbols is None, ord(market), progress, events)
-            rest = data[used:].copy()
-            yield events[:rows].copy()
-            if stop == Stop.NO_LENGTH and not rest.any() and not any(b[LONGEST:].any() for b in buffers):
+            rest = data[used:]
+            yield joined([events[:rows]])
+            if stop == Stop.NO_LENGTH and not rest.any() and not any(map(np.any, chunks)):
                 return  # only padding is left
             if stop != Stop.NEEDS_MORE:
                 raise _fault(file, progress, f"corrupt, or not ITCH 5.0: {FAULTS[stop]}")
@@ -122,19 +122,13 @@ def scan(file: File, symbols: Sequence[str] | None, market: str, progress: Progr
         raise _fault(file, progress, "the file is truncated within this message")
 
 
+def joined(parts: list[np.ndarray]) -> np.ndarray:
+    """A copy of `EVENT`s, made as plain bytes, which numpy copies many times faster than records."""
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(EVENT)
+
+
 def _fault(file: File, progress: Progress, cause: str) -> BookcastError:
     return BookcastError(f"{file}, message {progress.types.sum() + 1:,}: {cause}; fetch the file again")
-
-
-def _read_ahead(stream: IO[bytes], reader: ThreadPoolExecutor) -> Iterator[np.ndarray]:
-    """Yield chunks with `LONGEST` free bytes in front, while the next is decompressed in another thread."""
-    ready, spare = np.empty((2, LONGEST + CHUNK), np.uint8)
-    fill = stream.readinto  # type: ignore[attr-defined]
-    filling = reader.submit(fill, ready[LONGEST:])
-    while count := filling.result():
-        filling = reader.submit(fill, spare[LONGEST:])
-        yield ready[: LONGEST + count]
-        ready, spare = spare, ready
 
 
 @step

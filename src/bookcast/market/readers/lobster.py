@@ -3,7 +3,6 @@
 import datetime as dt
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -19,9 +18,10 @@ from bookcast.market.inputs import File, file_stem
 from bookcast.market.modifies import resolve
 from bookcast.market.options import DEFAULT_LEVELS, Options
 from bookcast.market.readers.lobster_names import NAME, Pair, pairs, unfinished_mark
-from bookcast.market.readers.numeric_csv import NumericCsv, Schema
+from bookcast.market.readers.numeric_csv import Columns, NumericCsv, Schema
 from bookcast.market.readers.pair_check import check_pair
 from bookcast.progress import say
+from bookcast.threads import together
 from bookcast.units import SECOND
 
 PRICE_SCALE = 10_000
@@ -84,11 +84,11 @@ def _read(pair: Pair, options: Options) -> Day:
     text = NumericCsv(pair.book)
     book = _read_book(text, len(raw.time), options, raw.place)
     assert raw.messages
-    with ThreadPoolExecutor(1) as helper:
-        verdict = helper.submit(check_pair, raw.time, raw.messages, book)
-        day = assemble(replace(raw, book=book, book_place=text.place), options)
-        counts = resolve(raw.messages).counts
-    agreeing, deeper = verdict.result()
+    day, (agreeing, deeper), (*_, counts) = together(
+        partial(assemble, replace(raw, book=book, book_place=text.place), options),
+        partial(check_pair, raw.time, raw.messages, book),
+        partial(resolve, raw.messages),
+    )
     if agreeing < len(day):
         raise BookcastError(
             f"{text.place(agreeing)}: the pair contradicts itself, as this book is not the one before it "
@@ -110,9 +110,9 @@ def _read_messages(pair: Pair, text: NumericCsv) -> RawDay:
     indexed = len(first) > 6 and first[0].isdigit() and first[1] not in list("1234567")
     blocks, rows = [], 0
     for block in text.blocks(INDEX | MESSAGE if indexed else MESSAGE):
-        check_size(text.file, rows := rows + len(block), 1)
+        check_size(text.file, rows := rows + len(block[0]), 1)
         blocks.append(block)
-    seconds, kind, order_id, size, price, direction = (c.to_numpy(writable=True) for c in pl.concat(blocks))
+    seconds, kind, order_id, size, price, direction = map(np.concatenate, zip(*blocks, strict=True))
     place, visible = text.place, kind <= Kind.EXECUTE
     refuse((kind < Kind.ADD) | (kind > Kind.STATUS), place, "the type is not one of 1 to 7")
     refuse(visible & (direction != 1) & (direction != -1), place, "the direction is neither 1 nor -1")
@@ -146,7 +146,7 @@ def _nanoseconds(seconds: np.ndarray, place: Place) -> np.ndarray:
 
 
 def _trading(time: np.ndarray, messages: Messages, place: Place) -> np.ndarray:
-    is_marker = messages.kind == Kind.STATUS
+    is_marker = messages.kind == Kind.STATUS.value
     known = (messages.price >= HALTED) & (messages.price <= RESUMED)
     refuse(is_marker & ~known, place, "the price of a halt marker is not -1, 0 or 1")
     markers = np.flatnonzero(is_marker)
@@ -163,27 +163,19 @@ def _read_book(text: NumericCsv, rows: int, options: Options, message_place: Pla
     levels = _levels_kept(text, options)
     check_size(text.file, rows, levels)
     book, done = Book.unfilled(levels, rows), 0
-    for block in _one_ahead(_book_blocks(text)):
-        if done + len(block) > rows:
+    columns = list(book.columns().values())
+    for block in _book_blocks(text):
+        part = slice(done, done := done + len(block[0]))
+        if done > rows:
             raise _unequal(text.place(rows), message_place(rows), rows)
-        price, size = (values[:, :, done : done + len(block)] for values in book)
-        # (row, level, ask or bid, price or size) -> (price or size, side, level, row)
-        price[:], size[:] = block.reshape(len(block), block.shape[1] // 4, 2, 2)[:, :levels, ::-1].T
-        if not size.all():
+        for column, values in zip(columns, block, strict=False):
+            column[part] = values
+        price, size = book.price[:, :, part], book.size[:, :, part]
+        if not size[:, -1].all():  # an empty level before a full one is refused later
             price[size == 0] = 0
-        done += len(block)
     if done < rows:
         raise _unequal(message_place(done), text.file, done)
     return book
-
-
-def _one_ahead(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    """Another thread parses the next block while this one is being used."""
-    with ThreadPoolExecutor(1) as helper:
-        coming = helper.submit(next, blocks, None)
-        while (block := coming.result()) is not None:
-            coming = helper.submit(next, blocks, None)
-            yield block
 
 
 def _unequal(place: str, shorter: object, rows: int) -> BookcastError:
@@ -198,15 +190,15 @@ def _levels_kept(text: NumericCsv, options: Options) -> int:
     return min(levels, options.levels or levels)
 
 
-def _book_blocks(text: NumericCsv) -> Iterator[np.ndarray]:
+def _book_blocks(text: NumericCsv) -> Iterator[Columns]:
     schema: Schema = dict.fromkeys(Book.unfilled(_levels_kept(text, Options()), 0).columns(), pl.Int64)
-    return text.matrices(INDEX | schema if len(text.first) > len(schema) else schema)
+    return text.blocks(INDEX | schema if len(text.first) > len(schema) else schema)
 
 
 def _read_book_alone(pair: Pair, text: NumericCsv, options: Options) -> Day:
     rows = 0
     for block in _book_blocks(text):  # a first pass, so that the book is never in memory twice
-        check_size(text.file, rows := rows + len(block), _levels_kept(text, options))
+        check_size(text.file, rows := rows + len(block[0]), _levels_kept(text, options))
     raw = RawDay(
         symbol=pair.symbol,
         date=pair.date,

@@ -5,8 +5,9 @@ Titles, a header row, blank lines, quotes and other separators change nothing.
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import IO, Any
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import IO
 
 import numpy as np
 import polars as pl
@@ -14,12 +15,15 @@ import polars as pl
 from bookcast.errors import BookcastError
 from bookcast.market.assemble import Place
 from bookcast.market.inputs import File
-from bookcast.market.readers.book_text import integers
 from bookcast.market.readers.numerals import reals, whole_numbers, with_decimal_points
+from bookcast.market.readers.plain_lines import integers
+from bookcast.threads import map_ahead
 
-BLOCK = 1 << 21  # bytes, and the longest that a line may be
+BLOCK = 1 << 20  # bytes, and the longest that a line may be
 SEPARATORS = ";\t|,"  # the comma comes last, since it may be a decimal mark
 NUMBER = re.compile(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?")
+DECIMALS = 9  # of seconds
+Columns = list[np.ndarray]
 Schema = dict[str, type[pl.DataType]]  # Int64 or Float64, or String for a column that is passed over
 
 
@@ -45,31 +49,20 @@ class NumericCsv:
             row -= len(lines)
         return str(self.file)
 
-    def blocks(self, schema: Schema) -> Iterator[pl.DataFrame]:
-        """The numeric columns of `schema`, with no value missing."""
-        return self._parsed(schema, lambda text: None)
-
-    def matrices(self, schema: Schema) -> Iterator[np.ndarray]:
-        """The same as (rows, columns), for a book, whose columns are all Int64."""
-        width = sum(kind == pl.Int64 for kind in schema.values())
-        plain = width == len(schema) and self.separator == ","
-        return map(np.asarray, self._parsed(schema, lambda text: integers(text, width) if plain else None))
-
-    def _parsed(self, schema: Schema, quickest: Callable[[bytes], np.ndarray | None]) -> Iterator[Any]:
+    def blocks(self, schema: Schema) -> Iterator[Columns]:
+        """The numeric columns of `schema`, with no value missing. Only the first may be Float64."""
         if not self.first:
             raise BookcastError(f"{self.file}: found no row of numbers; it should be a CSV file in UTF-8")
         numeric = [name for name, kind in schema.items() if kind != pl.String]
         line = self._preamble + 1
-        for text in self._texts():
-            matrix = quickest(text)
-            table = self._parse_plain(text, schema, numeric) if matrix is None else matrix
-            if table is None:
-                yield self._parse_with_care(text, schema, numeric, line)
+        for text, columns in map_ahead(partial(self._parse_plain, schema, numeric), self._texts()):
+            if columns is None:
+                yield _columns(self._parse_with_care(text, schema, numeric, line))
                 line += text.count(b"\n")
             else:
-                self._lines.append(range(line, line + len(table)))
-                line += len(table)
-                yield table
+                self._lines.append(range(line, line + len(columns[0])))
+                line += len(columns[0])
+                yield columns
 
     def _texts(self) -> Iterator[bytes]:
         """Runs of whole lines."""
@@ -79,17 +72,19 @@ class NumericCsv:
             while text := whole_lines(stream, self.file):
                 yield text
 
-    def _parse_plain(self, text: bytes, schema: Schema, numeric: list[str]) -> pl.DataFrame | None:
-        """The quick way, for a block as the vendor writes it."""
+    def _parse_plain(self, schema: Schema, numeric: list[str], text: bytes) -> tuple[bytes, Columns | None]:
+        """The quick ways, for a block with nothing but rows of numbers."""
         used = dict(list(schema.items())[: max(len(self.first), list(schema).index(numeric[-1]) + 1)])
+        decimals = DECIMALS * (schema[numeric[0]] == pl.Float64)
+        if list(used) == numeric and (whole := integers(text, len(used), decimals)) is not None:
+            return text, [whole[0] / 10**decimals if decimals else whole[0], *whole[1:]]
         try:
             table = pl.read_csv(
                 text, has_header=False, separator=self.separator, schema=used, quote_char=None
-            )
+            ).select(numeric)
         except pl.exceptions.PolarsError:
-            return None
-        table = table.select(numeric)
-        return None if any(table.null_count().row(0)) else table
+            return text, None
+        return text, None if any(table.null_count().row(0)) else _columns(table)
 
     def _parse_with_care(self, text: bytes, schema: Schema, numeric: list[str], start: int) -> pl.DataFrame:
         lines = enumerate(decode(text).split("\n"), start)
@@ -130,6 +125,10 @@ def whole_lines(stream: IO[bytes], file: File) -> bytes:
     if len(rest) == BLOCK:
         raise BookcastError(f"{file}: a line is longer than {BLOCK:,} bytes; it is not CSV")
     return text + rest
+
+
+def _columns(table: pl.DataFrame) -> Columns:
+    return [column.to_numpy() for column in table]
 
 
 def _converted(text: pl.Series, kind: type[pl.DataType], place: Place) -> pl.Series:

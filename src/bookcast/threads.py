@@ -1,0 +1,41 @@
+"""Compiled loops side by side. `POLARS_MAX_THREADS` limits them too, as it does in a study's workers."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import Any, TypeVar
+
+import polars as pl
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+MOST = 4  # beyond this many, the thread that uses their results cannot keep up
+
+
+def allowed() -> int:
+    return min(pl.thread_pool_size(), MOST)
+
+
+def together(*calls: Callable[[], Any]) -> list[Any]:
+    """The results in order. If several calls fail, the error is that of the first."""
+    if allowed() == 1 or len(calls) == 1:
+        return [call() for call in calls]
+    with ThreadPoolExecutor(len(calls) - 1) as pool:
+        others = [pool.submit(call) for call in calls[1:]]
+        return [calls[0](), *(other.result() for other in others)]
+
+
+def map_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], in_turn: bool = False
+) -> Generator[Result, None, None]:
+    """`map`, with the next few results being made while this one is used: `in_turn`, or side by side."""
+    with ThreadPoolExecutor(1 if in_turn else allowed()) as pool:
+        started = (pool.submit(function, item) for item in items)
+        coming: deque[Future[Result]] = deque(islice(started, allowed()))
+        try:
+            while coming:
+                coming.extend(islice(started, 1))
+                yield coming.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
