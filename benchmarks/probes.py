@@ -108,7 +108,7 @@ def beside_hftbacktest():
         return fill_rows
 
     np.testing.assert_array_equal(np.where(fills.outcome == Outcome.FILLED, fills.end_row, -1), theirs())
-    times = race(lambda: replay_and_label(day, orders), theirs, rounds=2)
+    times = race(lambda: replay_and_label(day, orders), theirs, rounds=10)
     return Row(f"{WORK}: AAPL", "hftbacktest", *times, 20, f"{len(fills.row):,} fill rows")
 
 

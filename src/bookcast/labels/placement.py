@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bookcast.compiled import kernel
+from bookcast.compiled import inlined, step
 from bookcast.market.day import BUY
 
 
-@kernel
+@step
 def direction(side: int) -> int:
     """The sign that makes a higher price the better one on `side`."""
     return 1 if side == BUY else -1
@@ -16,7 +16,7 @@ def directions(sides: np.ndarray) -> np.ndarray:
     return np.where(sides == BUY, 1, -1)
 
 
-@kernel
+@inlined
 def probe_price(
     price: np.ndarray, size: np.ndarray, side: int, level: int, inside: int, tick: int
 ) -> tuple[int, bool]:
@@ -32,7 +32,7 @@ def probe_price(
     return wanted, inside == 0 or (size[other, 0] > 0 and sign * wanted < sign * price[other, 0])
 
 
-@kernel
+@step
 def queue_ahead(price: np.ndarray, size: np.ndarray, side: int, order_price: int) -> int:
     """The size that rests at `order_price`; 0 if the book shows none."""
     for depth in range(price.shape[1]):

@@ -4,6 +4,7 @@ A probe's life is a run of stays, each at one price with one place in the queue.
 its own: every pegged probe of a side re-pegs at the same rows, so the later ones are worked out once.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from bookcast.labels.orders import Fills, Orders, Outcome, Reason
 from bookcast.labels.placement import direction, probe_price
 from bookcast.labels.reach import ANY_AGE, first_reaching, index_reaches
 from bookcast.market.day import BUY, SELL, Book, Day, Kind
+from bookcast.threads import together
+from bookcast.units import LONGEST
 
 NEVER = ANY_AGE
 STAY = np.dtype(
@@ -55,33 +58,41 @@ class Market(NamedTuple):
     book: Book
     stops: np.ndarray
     first: int  # the first row of the stretch
-    added: (
-        np.ndarray
-    )  # from that row on: the row that added the order concerned, or an earlier one than `first`
+    added: np.ndarray  # from that row on: the row that added the order concerned, or one before `first`
     trades: np.ndarray  # the rows that could fill a probe, indexed by `index_reaches`
 
 
 def label_probes(day: Day, orders: Orders, instants: Instants, sides: np.ndarray | None = None) -> Fills:
     """Only the rows from the first decision to the last deadline are read, so a day can go in batches."""
-    fills = _place(day, orders, instants, sides)
-    if not len(fills.row):
-        return fills
     stops = interrupted(day)
-    expire(fills, day, stops, orders.horizon_ns)
-    first, stop = int(fills.row[0]), int(fills.end_row[-1]) + 1
+    if not len(instants.row):
+        return _place(day, orders, instants, sides, stops)
+    deadline = min(int(instants.time[-1]) + (orders.horizon_ns or LONGEST), day.close)
+    first, stop = int(instants.row[0]), int(np.searchsorted(day.time, deadline, "right"))
     messages = messages_in(day, first, stop)
-    added = add_rows(messages.kind, messages.order_id)
-    added += first
-    followed = day.moment[: stop if orders.orders == "pegged" else 0]
-    for side in (BUY, SELL):
+    fills, added = together(
+        partial(_place, day, orders, instants, sides, stops),
+        lambda: first + add_rows(messages.kind, messages.order_id),
+    )
+
+    def prepare(side: int) -> tuple[Market, np.ndarray]:
         market = _market(day, orders, side, stops, first, added)
-        stays = _stays(market, followed, orders.level, orders.inside, day.tick)
-        _settle(fills, market, stays, orders.event == "complete")
+        followed = day.moment[: stop if orders.orders == "pegged" else 0]
+        return market, _stays(market, followed, orders.level, orders.inside, day.tick)
+
+    def settle(part: slice) -> None:
+        for market, stays in markets:
+            _settle(fills.take(part), market, stays, orders.event == "complete")
+
+    markets, half = together(partial(prepare, BUY), partial(prepare, SELL)), len(fills.row) // 2
+    together(partial(settle, slice(half)), partial(settle, slice(half, None)))
     return fills
 
 
-def _place(day: Day, orders: Orders, instants: Instants, sides: np.ndarray | None) -> Fills:
-    """A probe at each instant, on the side given or on both, less those that the book has no place for."""
+def _place(
+    day: Day, orders: Orders, instants: Instants, sides: np.ndarray | None, stops: np.ndarray
+) -> Fills:
+    """An unfilled probe at each instant, on the side given or on both, where the book has a place for it."""
     row, time = (np.repeat(np.asarray(part, np.int64), 2 if sides is None else 1) for part in instants)
     side = (
         np.tile(np.array([BUY, SELL], np.int8), len(instants.row))
@@ -92,7 +103,9 @@ def _place(day: Day, orders: Orders, instants: Instants, sides: np.ndarray | Non
     if not possible.all():
         row, time, side, price = row[possible], time[possible], side[possible], price[possible]
     size = np.full(len(row), orders.size * day.size_scale)
-    return Fills.pending(row=row, time=time, side=side, price=price, size=size, known_row=row)
+    fills = Fills.pending(row=row, time=time, side=side, price=price, size=size, known_row=row)
+    expire(fills, day, stops, orders.horizon_ns)
+    return fills
 
 
 @kernel

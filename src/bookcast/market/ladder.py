@@ -59,16 +59,8 @@ def books(messages: Messages, change: np.ndarray, shown: np.ndarray, levels: int
     def fill(side: int) -> None:
         ladder = np.empty(levels + np.count_nonzero(change > 0), QUOTE)
         ladder[:levels] = 0  # empty levels lie below the worst price, so the top is copied with no test
-        _fill(
-            book,
-            side,
-            messages,
-            change,
-            shown,
-            ladder,
-            np.empty((BLOCK + 1, levels), QUOTE),
-            np.empty(BLOCK, np.uint64),
-        )
+        tops, top_of = np.empty((BLOCK + 1, levels), QUOTE), np.empty(BLOCK, np.uint64)
+        _fill(book, side, messages, change, shown, ladder, tops, top_of)
 
     together(partial(fill, BUY), partial(fill, SELL))
     return book
