@@ -27,7 +27,7 @@ from tests.support.itch import itch_file
 ESH4 = "databento/esh4-glbx-mdp3-20231225.mbo.dbn.zst"
 TICK = 250_000_000
 ANY_DISTANCE = 10**6  # ticks from the touch
-SYMBOLS, ASKED, EVENTS = 100, 3, 30_000
+SYMBOLS, ASKED, EVENTS = (100, 400), 3, 30_000  # a real day has over 8,000 symbols
 
 
 def passive(records):
@@ -92,9 +92,7 @@ def check_orders(day, fills, labels):
     return len(fills.row)
 
 
-def itch_to_books(folder):
-    markets = "small-tick", "large-tick"
-    days = [simulate(1, EVENTS, markets[n % 2], levels=1, symbol=f"SIMN{n}")[0] for n in range(SYMBOLS)]
+def itch_to_books(days, folder):
     path = Path(folder) / f"{days[0].date:%m%d%Y}.NASDAQ_ITCH50.gz"
     path.write_bytes(gzip.compress(itch_file(days), compresslevel=6))
     asked = [day.symbol for day in days[:ASKED]]
@@ -110,7 +108,7 @@ def itch_to_books(folder):
     batches = theirs()
     depth = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
     checked = sum(check_books(day, depth, locate) for locate, day in enumerate(ours(), 1))
-    work = f"gzipped ITCH to ten-level books, {ASKED} of {SYMBOLS} simulated symbols"
+    work = f"gzipped ITCH to ten-level books, {ASKED} of {len(days)} simulated symbols"
     return Row(work, "itch-book", *race(ours, theirs), 2, f"ten levels at {checked:,} moments")
 
 
@@ -131,8 +129,11 @@ def rows():
     labels_alone = databento_replay(records, books=False)
     labels_alone.agreement += f"; untimed, {check_probes(records):,} probes' fill times"
     yield labels_alone
-    with tempfile.TemporaryDirectory() as folder:
-        yield itch_to_books(folder)
+    markets = "small-tick", "large-tick"
+    days = [simulate(1, EVENTS, markets[n % 2], levels=1, symbol=f"SIMN{n}")[0] for n in range(max(SYMBOLS))]
+    for symbols in SYMBOLS:
+        with tempfile.TemporaryDirectory() as folder:
+            yield itch_to_books(days[:symbols], folder)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 import bookcast as bc
 from benchmarks.timing import Row, race, sample, show
@@ -41,11 +42,20 @@ def rows():
         with zipfile.ZipFile(sample("lobster/LOBSTER_SampleFile_GOOG_2012-06-21_10.zip")) as archive:
             archive.extractall(pair)
         bc.ingest(pair, store)
-        prepared, opened, parsed = race(lambda: prepare(pair), lambda: bc.read(store)[0], lambda: parse(pair))
+        prepared, opened, decoded, parsed = race(
+            lambda: prepare(pair),
+            lambda: bc.read(store)[0],
+            lambda: pl.read_parquet(*store.glob("*.parquet")),
+            lambda: parse(pair),
+            rounds=15,
+        )
         tables, peer = parse(pair), "pandas.read_csv of the two files"
         work = "LOBSTER pair to checked day, features and move labels"
         yield Row(work, peer, prepared, parsed, 1, agreement(prepare(pair)[0], *tables))
-        yield Row("open a stored day", peer, opened, parsed, 20, agreement(bc.read(store)[0], *tables))
+        floor = f"; polars.read_parquet alone takes {decoded * 1e3:.3g} ms, or {parsed / decoded:.1f}x"
+        yield Row(
+            "open a stored day", peer, opened, parsed, 20, agreement(bc.read(store)[0], *tables) + floor
+        )
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from bookcast.features.inputs import Coverage, Inputs, midnight
 from bookcast.market.day import Book, Day, Kind, Messages
 
 LARGE = 1_000_000  # values, from which a read is worth two threads
-FIRST_SHARE = 0.6
+FIRST_SHARE = 0.65
 NO_MESSAGES = Messages(*(np.zeros(0, dtype) for dtype in (np.int8, np.int8, np.int64, np.int64, np.int64)))
 
 
