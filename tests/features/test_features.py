@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bookcast import BookcastError, simulate
+from bookcast import BookcastError, simulate, threads
 from bookcast.datasets.queries import Feed, Queries
+from bookcast.features import tape
 from bookcast.features.columns import squash, unsquash
 from bookcast.features.inputs import FEATURE_SETS, Coverage, Inputs
 from bookcast.labels.instants import Instants, moments
@@ -180,3 +181,25 @@ def test_features_are_those_that_saved_models_were_fitted_on(toy):
         inputs, now, _ = arrays(toy, features=features)
         digest.update(repr((inputs.now_names, now.astype(float).round(2).tolist())).encode())
     assert digest.hexdigest()[:16] == "deef6bbc18d48e29"
+
+
+@pytest.mark.parametrize("features", FEATURE_SETS)
+def test_two_threads_read_what_one_does(day, features, monkeypatch):
+    inputs, rows = Inputs(features=features), day.sample_rows
+
+    def in_two_reads():
+        playing = tape.Tape(day, inputs)
+        return [playing.read(part, day.time[part], inputs.layout.current) for part in np.split(rows, [900])]
+
+    alone = in_two_reads()
+    monkeypatch.setattr(tape, "LARGE", 0)
+    monkeypatch.setattr(threads, "allowed", lambda: 2)
+    np.testing.assert_equal(in_two_reads(), alone)
+
+
+def test_a_window_repeats_the_first_step_of_the_day(day):
+    steps, windows = arrays(day, features="raw-book")[1], arrays(day, features="raw-book", window=5)[2]
+    assert np.array_equal(day.sample_rows, np.flatnonzero(day.quoted))
+    np.testing.assert_array_equal(
+        windows, steps[np.maximum(np.arange(len(steps))[:, None] + range(-4, 1), 0)]
+    )

@@ -44,6 +44,12 @@ def read(tmp_path):
     return from_text
 
 
+def test_one_late_order_far_from_the_touch_sets_the_tick(read):
+    prices = [100 - number % 7 for number in range(300)] + [50.25]
+    rows = [f"2024-03-15 09:30:00,add,{number},buy,{price},1" for number, price in enumerate(prices)]
+    assert read("\n".join([EVENTS.splitlines()[0], *rows]))[0].tick_size == 0.25
+
+
 def test_events_worked_by_hand(read):
     (day,) = read(EVENTS)
     assert (day.name, day.zone, day.tick_size, day.time[0]) == ("BTC 2024-03-15", "UTC", 0.5, FIRST)

@@ -65,14 +65,15 @@ def gather(
         sample, side, place = samples[index], sides[index], places[index]
         instant = instants[sample]
         mid = np.float32((current[instant, ASK_PRICE] + current[instant, BID_PRICE]) / 2 if centred else 0)
-        _copy(current[instant][None], layout.now, side, mid, now[place][None])
+        latest = current[instant : instant + 1]
+        _copy(latest, layout.now, side, mid, now[place:])
         for column in range(market_width, now.shape[1]):
             now[place, column] = order[sample, column - market_width]
         if past.shape[2]:
             out, earlier = past[place], steps[instant]
             known = min(earlier, window - 1)
             _copy(history[earlier - known : earlier], layout.past, side, mid, out[window - 1 - known :])
-            _copy(current[instant][None], layout.last, side, mid, out[-1][None])
+            _copy(latest, layout.last, side, mid, out[window - 1 :])
             for step in range(window - 2 - known, -1, -1):
                 for column in range(out.shape[1]):
                     out[step, column] = out[step + 1, column]
