@@ -11,17 +11,19 @@ import polars as pl
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MOST = 4  # beyond this many, the thread that uses their results cannot keep up
+FEWEST_ROWS = 10_000  # of work that repays starting a thread
 
 
 def allowed() -> int:
     return min(pl.thread_pool_size(), MOST)
 
 
-def together(*calls: Callable[[], Any]) -> list[Any]:
+def together(*calls: Callable[[], Any], rows: int = FEWEST_ROWS) -> list[Any]:
     """The results in order. If several calls fail, the error is that of the first."""
-    if allowed() == 1 or len(calls) == 1:
+    helpers = min(len(calls), allowed()) - 1
+    if not helpers or rows < FEWEST_ROWS:
         return [call() for call in calls]
-    with ThreadPoolExecutor(len(calls) - 1) as pool:
+    with ThreadPoolExecutor(helpers) as pool:
         others = [pool.submit(call) for call in calls[1:]]
         return [calls[0](), *(other.result() for other in others)]
 

@@ -8,6 +8,7 @@ from bookcast.models.optimiser import AdamW
 
 def test_the_steps_are_those_of_pytorch_with_frozen_and_unused_weights():
     ours = nn.ModuleList([nn.Linear(4, 4), nn.Linear(4, 1), nn.Linear(4, 1)])
+    ours[0](torch.ones(4)).sum().backward()
     ours[0].bias.requires_grad_(False)
     theirs, x = copy.deepcopy(ours), torch.randn(16, 4)
     lean, usual = (

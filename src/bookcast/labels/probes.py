@@ -73,6 +73,7 @@ def label_probes(day: Day, orders: Orders, instants: Instants, sides: np.ndarray
     fills, added = together(
         partial(_place, day, orders, instants, sides, stops),
         lambda: first + add_rows(messages.kind, messages.order_id),
+        rows=stop - first,
     )
 
     def prepare(side: int) -> tuple[Market, np.ndarray]:
@@ -84,8 +85,9 @@ def label_probes(day: Day, orders: Orders, instants: Instants, sides: np.ndarray
         for market, stays in markets:
             _settle(fills.take(part), market, stays, orders.event == "complete")
 
-    markets, half = together(partial(prepare, BUY), partial(prepare, SELL)), len(fills.row) // 2
-    together(partial(settle, slice(half)), partial(settle, slice(half, None)))
+    markets = together(partial(prepare, BUY), partial(prepare, SELL), rows=stop - first)
+    half = len(fills.row) // 2
+    together(partial(settle, slice(half)), partial(settle, slice(half, None)), rows=len(fills.row))
     return fills
 
 

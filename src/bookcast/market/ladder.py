@@ -62,7 +62,7 @@ def books(messages: Messages, change: np.ndarray, shown: np.ndarray, levels: int
         tops, top_of = np.empty((BLOCK + 1, levels), QUOTE), np.empty(BLOCK, np.uint64)
         _fill(book, side, messages, change, shown, ladder, tops, top_of)
 
-    together(partial(fill, BUY), partial(fill, SELL))
+    together(partial(fill, BUY), partial(fill, SELL), rows=len(change))
     return book
 
 

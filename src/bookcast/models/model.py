@@ -38,7 +38,7 @@ FEWEST_SAMPLES = 20  # in a part of the split
 SCALING_SAMPLES = 20_000  # enough for a mean and a deviation
 STOPPING_SAMPLES = 30_000  # scored after each round of training
 LABEL_SAMPLES = 2_000_000  # that fit the marginal, the time axis and the class edges, or score the fit
-DRAWN = 2  # times the samples that are scored at once: each draw also costs training its warm caches
+DRAWN = 2  # times the samples scored at once; few large draws evict the network from the cache less often
 TABLE_ROWS = 250_000  # of predictions, held at once
 
 

@@ -27,6 +27,8 @@ class AdamW(nn.Module):
     def __init__(self, weights: Iterable[Tensor], learning_rate: float, weight_decay: float) -> None:
         super().__init__()
         moments = {weight: Moments(weight) for weight in weights}
+        for weight in moments:
+            weight.grad = None  # a user's network may come with gradients, even of weights since frozen
         self.moments = nn.ModuleList(moments.values())
         self.rows = [(weight, *kept.buffers()) for weight, kept in moments.items()]
         self.learning_rate, self.weight_decay = learning_rate, weight_decay

@@ -76,7 +76,8 @@ class NumericCsv:
         """The quick ways, for a block with nothing but rows of numbers."""
         used = dict(list(schema.items())[: max(len(self.first), list(schema).index(numeric[-1]) + 1)])
         decimals = DECIMALS * (schema[numeric[0]] == pl.Float64)
-        if list(used) == numeric and (whole := integers(text, len(used), decimals)) is not None:
+        bare = self.separator == "," and list(used) == numeric
+        if bare and (whole := integers(text, len(used), decimals)) is not None:
             return text, [whole[0] / 10**decimals if decimals else whole[0], *whole[1:]]
         try:
             table = pl.read_csv(
