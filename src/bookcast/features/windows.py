@@ -65,15 +65,14 @@ def gather(
         sample, side, place = samples[index], sides[index], places[index]
         instant = instants[sample]
         mid = np.float32((current[instant, ASK_PRICE] + current[instant, BID_PRICE]) / 2 if centred else 0)
-        latest = current[instant : instant + 1]
-        _copy(latest, layout.now, side, mid, now[place:])
+        _copy(current[instant:], 1, layout.now, side, mid, now[place:])
         for column in range(market_width, now.shape[1]):
             now[place, column] = order[sample, column - market_width]
         if past.shape[2]:
             out, earlier = past[place], steps[instant]
             known = min(earlier, window - 1)
-            _copy(history[earlier - known : earlier], layout.past, side, mid, out[window - 1 - known :])
-            _copy(latest, layout.last, side, mid, out[window - 1 :])
+            _copy(history[earlier - known :], known, layout.past, side, mid, out[window - 1 - known :])
+            _copy(current[instant:], 1, layout.last, side, mid, out[window - 1 :])
             for step in range(window - 2 - known, -1, -1):
                 for column in range(out.shape[1]):
                     out[step, column] = out[step + 1, column]
@@ -100,10 +99,10 @@ def _fetch(array: np.ndarray, row: int, rows: int) -> None:
 
 
 @inlined
-def _copy(stored: np.ndarray, view: View, side: int, mid: np.float32, out: np.ndarray) -> None:
-    """The rows of `stored`, to the first rows of `out`."""
+def _copy(stored: np.ndarray, rows: int, view: View, side: int, mid: np.float32, out: np.ndarray) -> None:
+    """The first `rows` of `stored`, to those of `out`. Given a plain 1, the compiler drops the inner loop."""
     for column in range(len(view.centred)):
         source = np.uint64(view.sources[side, column])  # unsigned: no test for a negative index
         sign, centre = view.signs[side, column], mid * view.centred[column]
-        for row in range(len(stored)):
+        for row in range(rows):
             out[row, column] = sign * (stored[row, source] - centre)

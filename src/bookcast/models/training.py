@@ -30,8 +30,8 @@ LAYOUT = 1  # of a checkpoint's tensors; a fit starts afresh rather than continu
 SHORTEST_ROUND = 100  # steps between validations
 ROUND_GROWTH = 0.15  # a round is this share of the steps so far, so validation costs ever less
 LONGEST_ROUND = 4_000
-AVERAGE_EVERY = 5  # steps
-NOISE_RING = 1_000_003  # numbers
+AVERAGE_EVERY = 10  # steps
+NOISE_RING = 100_003  # numbers
 FADING = 3_000  # steps in which noise and augmentation fall to 1/e, or a third of a smaller budget
 
 
@@ -141,15 +141,17 @@ class Trainer:
             inputs = self.network.scaled(now, past, inplace=True)
             if self.training.noise:
                 for x in inputs:
-                    x.add_(self._noise_like(x, random), alpha=self.training.noise * strength)
+                    self._add_noise(x, self.training.noise * strength, random)
             yield from zip(*(x.split(size) for x in (*inputs, *labels)), strict=True)
 
-    def _noise_like(self, x: Tensor, random: np.random.Generator) -> Tensor:
+    def _add_noise(self, x: Tensor, amount: float, random: np.random.Generator) -> None:
         """Fresh normal numbers would cost a quarter of a step, so they are cut from a ring, anywhere."""
-        if len(self.noise) < x.numel() + NOISE_RING:
+        if not len(self.noise):
             ring = torch.randn(NOISE_RING, generator=torch.Generator().manual_seed(self.training.seed))
-            self.noise = ring.repeat(x.numel() // NOISE_RING + 2).to(x.device)
-        return self.noise[random.integers(NOISE_RING) :][: x.numel()].view_as(x)
+            self.noise = ring.repeat(2).to(x.device)
+        noise = self.noise[random.integers(NOISE_RING) :]
+        for part in x.view(-1).split(NOISE_RING):
+            part.add_(noise[: len(part)], alpha=amount)
 
     def _stale_rounds(self) -> int:
         return len(self.history) - 1 - int(np.argmin([each.validation_loss for each in self.history]))
