@@ -57,7 +57,7 @@ def books(messages: Messages, change: np.ndarray, shown: np.ndarray, levels: int
     book = Book.unfilled(levels, int(np.count_nonzero(shown)))
 
     def fill(side: int) -> None:
-        ladder = np.empty(levels + np.count_nonzero(change > 0), QUOTE)
+        ladder = np.empty(levels + len(change), QUOTE)  # pages that are never written take no memory
         ladder[:levels] = 0  # empty levels lie below the worst price, so the top is copied with no test
         tops, top_of = np.empty((BLOCK + 1, levels), QUOTE), np.empty(BLOCK, np.uint64)
         _fill(book, side, messages, change, shown, ladder, tops, top_of)

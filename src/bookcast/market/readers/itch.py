@@ -117,9 +117,11 @@ def _decode(file: File, symbols: tuple[str, ...] | None) -> Decoded:
         group_of[locate] = first_locate.get(symbol, 0)
     groups = group_of[events["locate"]]
     rows_of = np.argsort(groups, kind="stable")
-    bounds = np.append(0, np.cumsum(np.bincount(groups, minlength=len(group_of))))
+    bounds = np.append(0, np.cumsum(np.bincount(groups, minlength=max(directory, default=0) + 1)))
     split = {name: events.take(rows_of[bounds[at] : bounds[at + 1]]) for name, at in first_locate.items()}
-    return Decoded({name: own for name, own in split.items() if (own["kind"] == Kind.ADD).any()}, progress)
+    return Decoded(
+        {name: own for name, own in split.items() if (own["kind"] == Kind.ADD.value).any()}, progress
+    )
 
 
 def _read(file: File, symbol: str, date: dt.date, options: Options) -> Day:
@@ -128,7 +130,7 @@ def _read(file: File, symbol: str, date: dt.date, options: Options) -> Day:
         raise BookcastError(f"{file}: {symbol} is listed but has no orders; leave the symbol or the file out")
     events = by_symbol[symbol]
     trading = _trading(events, starts_halted=bool(progress.types[Type.TRADING_ACTION]))
-    broken, status = events["kind"] == Kind.NONE, events["kind"] == Kind.STATUS
+    broken, status = events["kind"] == Kind.NONE.value, events["kind"] == Kind.STATUS.value
     morning = np.logical_and.accumulate(status | broken)  # these only set the state in which the day starts
     rows = np.flatnonzero(~broken & ~morning)
     events = events.take(rows)
@@ -169,7 +171,7 @@ def _trading(events: np.ndarray, starts_halted: bool) -> np.ndarray:
     """Open where neither a trading action nor a halt of the venue is in force."""
     trading = np.ones(len(events), bool)
     for type_, at_first in ((Type.TRADING_ACTION, not starts_halted), (Type.VENUE_HALT, True)):
-        changes = np.flatnonzero(events["type"] == type_)
+        changes = np.flatnonzero(events["type"] == type_.value)
         states = np.append(at_first, events["price"][changes] == RESUMED)
         trading &= np.repeat(states, np.diff(changes, prepend=0, append=len(events)))
     return trading

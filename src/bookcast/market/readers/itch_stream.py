@@ -82,9 +82,12 @@ class Progress(NamedTuple):
 
     def directory(self) -> dict[int, str]:
         """The symbol of each stock locate."""
-        codes = self.symbols.astype(">i8").view("S8")
-        locates = np.flatnonzero(self.symbols).tolist()
-        return {locate: codes[locate].decode("ascii", "replace").rstrip() for locate in locates}
+        locates = np.flatnonzero(self.symbols != 0)
+        names = (
+            code.decode("ascii", "replace").rstrip()
+            for code in self.symbols[locates].astype(">i8").view("S8")
+        )
+        return dict(zip(locates.tolist(), names, strict=True))
 
 
 class Stop(IntEnum):
