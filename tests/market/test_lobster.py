@@ -182,7 +182,6 @@ def test_damage_ends_in_a_day_or_one_line(tmp_path_factory, messages, book):
     )
 )
 def test_lines_that_resemble_the_last_are_parsed_exactly(rows):
-    rows = [[0, 0, 0], *rows]
     text = "\n".join(",".join(map(str, row)) for row in rows).encode()
     assert integers(text, 3).T.tolist() == rows
     assert integers(text, 2) is None
@@ -203,7 +202,7 @@ def test_lines_that_resemble_the_last_are_parsed_exactly(rows):
 def test_only_the_first_field_may_have_decimals(time, expected):
     parsed = integers(f"{time},2\n{time},3\n".encode(), 2, decimals=3)
     assert parsed is None if expected is None else parsed.tolist() == [[expected] * 2, [2, 3]]
-    assert integers(f"{time},2.5000\n".encode(), 2, decimals=3) is None
+    assert integers(f"{time},2.5\n".encode(), 2, decimals=3) is None
 
 
 @pytest.mark.parametrize(("levels", "rows"), [(1, 49_482), (5, 112_673), (10, 147_916)])

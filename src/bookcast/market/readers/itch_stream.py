@@ -83,11 +83,8 @@ class Progress(NamedTuple):
     def directory(self) -> dict[int, str]:
         """The symbol of each stock locate."""
         locates = np.flatnonzero(self.symbols != 0)
-        names = (
-            code.decode("ascii", "replace").rstrip()
-            for code in self.symbols[locates].astype(">i8").view("S8")
-        )
-        return dict(zip(locates.tolist(), names, strict=True))
+        codes = zip(locates.tolist(), self.symbols[locates].astype(">i8").view("S8"), strict=True)
+        return {locate: code.decode("ascii", "replace").rstrip() for locate, code in codes}
 
 
 class Stop(IntEnum):

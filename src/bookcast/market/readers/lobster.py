@@ -83,11 +83,12 @@ def _read(pair: Pair, options: Options) -> Day:
         return _rebuild(pair, raw, options)
     text = NumericCsv(pair.book)
     book = _read_book(text, len(raw.time), options, raw.place)
-    assert raw.messages
-    day, (agreeing, deeper), (*_, counts) = together(
+    messages = raw.messages
+    assert messages
+    day, (agreeing, deeper), counts = together(
         partial(assemble, replace(raw, book=book, book_place=text.place), options),
-        partial(check_pair, raw.time, raw.messages, book),
-        partial(resolve, raw.messages),
+        partial(check_pair, raw.time, messages, book),
+        lambda: resolve(messages).counts,
     )
     if agreeing < len(day):
         raise BookcastError(
@@ -165,14 +166,15 @@ def _read_book(text: NumericCsv, rows: int, options: Options, message_place: Pla
     book, done = Book.unfilled(levels, rows), 0
     columns = list(book.columns().values())
     for block in _book_blocks(text):
-        part = slice(done, done := done + len(block[0]))
-        if done > rows:
+        part = slice(done, done + len(block[0]))
+        if part.stop > rows:
             raise _unequal(text.place(rows), message_place(rows), rows)
         for column, values in zip(columns, block, strict=False):
             column[part] = values
         price, size = book.price[:, :, part], book.size[:, :, part]
         if not size[:, -1].all():  # an empty level before a full one is refused later
             price[size == 0] = 0
+        done = part.stop
     if done < rows:
         raise _unequal(message_place(done), text.file, done)
     return book

@@ -18,9 +18,9 @@ def integers(text: bytes, width: int, decimals: int = 0) -> np.ndarray | None:
     """
     chars = np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8)
     rows = int(np.count_nonzero(chars == NEWLINE))
-    if len(chars) < max(2 * width * rows, 8):
+    if len(chars) < 2 * width * rows:
         return None
-    words = np.ndarray(len(chars) - 7, np.uint64, chars, strides=1)  # the eight bytes from each position
+    words = np.ndarray(max(len(chars) - 7, 0), np.uint64, chars, strides=1)  # eight bytes from each position
     values = np.empty((width, rows), np.int64)
     return values if _parse(chars, words, decimals, values, np.zeros(width, np.int64)) else None
 
