@@ -44,5 +44,16 @@ def _prefetch(_: Any, address: Any) -> Any:
     return numba.void(numba.int64), emit
 
 
+@intrinsic
+def _store_past_cache(_: Any, address: Any, value: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        store = builder.store(arguments[1], builder.inttoptr(arguments[0], arguments[1].type.as_pointer()))
+        store.set_metadata("nontemporal", builder.module.add_metadata([int32_t(1)]))
+
+    return numba.void(numba.int64, numba.int64), emit
+
+
 # In a kernel, starts to load the memory at an address into the cache. Any address is safe.
 prefetch = cast(Callable[[int], None], _prefetch)
+# In a kernel, writes an int64 at an address without first loading the memory around it. For long runs only.
+store_past_cache = cast(Callable[[int, int], None], _store_past_cache)

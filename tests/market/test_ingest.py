@@ -1,10 +1,12 @@
 import errno
+import json
 import os
 import subprocess
 import sys
 import zipfile
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -95,11 +97,16 @@ def test_a_pair_that_would_contradict_itself_is_not_written(tmp_path):
         bc.ingest(path, tmp_path / "pairs", "lobster")
 
 
+def is_mapped(array):
+    return isinstance(array, np.memmap) or (array is not None and is_mapped(array.base))
+
+
 def test_a_large_book_is_backed_by_disk(data, tmp_path, monkeypatch):
     expected = digests(data)
+    assert not is_mapped(bc.read(data)[0].book.price)
     monkeypatch.setattr(day_module, "LARGEST_IN_MEMORY", 8)
     bc.ingest(data, tmp_path / "out")
-    assert not bc.read(data)[0].book.price.flags.owndata
+    assert is_mapped(bc.read(data)[0].book.price)
     assert digests(tmp_path / "out") == expected
 
 
@@ -110,6 +117,29 @@ def test_books_alone_are_stored_but_not_exported(tmp_path):
     with pytest.raises(bc.BookcastError, match="no messages"):
         bc.ingest(books, tmp_path / "pairs", "lobster")
     assert not (tmp_path / "pairs").exists()
+
+
+@pytest.mark.parametrize(("odd_rows", "keyframes"), [([], [0]), ([700], [0, 700, 701]), ([5, 700, 900], [])])
+def test_a_store_holds_books_that_do_not_follow_from_their_messages(tmp_path, odd_rows, keyframes):
+    day = bc.simulate(events=3_000)[0]
+    day.book.size[0, 3, odd_rows] += 1
+    bc.ingest(day, tmp_path)
+    facts = json.loads(pl.read_parquet_metadata(*tmp_path.glob("*.parquet"))[store.KEY])
+    assert list(map(int, facts["keyframes"])) == keyframes
+    for levels in (1, 4, 10):
+        assert digests(bc.read(tmp_path, levels=levels)) == digests(bc.read(day, levels=levels))
+
+
+@pytest.mark.parametrize(
+    ("rows", "width"), [([1], 40), ([0, 2, 1], 40), ([0, -1], 40), ([0, 10**6], 40), ([0], 36)]
+)
+def test_keyframes_that_do_not_fit_are_refused(tmp_path, monkeypatch, rows, width):
+    monkeypatch.setattr(store, "_keyframes_to_store", lambda day: {row: [1] * width for row in rows})
+    with monkeypatch.context() as unchecked:
+        unchecked.setattr(store, "Facts", store.Facts.model_construct)
+        bc.ingest(bc.simulate(events=1_000), tmp_path)
+    with pytest.raises(bc.BookcastError, match="truncated or corrupt"):
+        bc.read(tmp_path)[0]
 
 
 def test_a_store_can_be_queried_as_it_is(data, tmp_path):

@@ -53,11 +53,11 @@ class Book(NamedTuple):
     def unfilled(cls, levels: int, rows: int) -> "Book":
         return cls(*_allocate((2, 2, levels, rows)))  # in one piece, more of it gets the system's large pages
 
-    def columns(self) -> dict[str, np.ndarray]:
+    def columns(self, first_level: int = 0) -> dict[str, np.ndarray]:
         """Views named `ask_price_1`, `ask_size_1`, `bid_price_1`, `bid_size_1`, `ask_price_2` and so on."""
         return {
             f"{quote}_{part}_{level + 1}": values[side, level]
-            for level in range(self.price.shape[1])
+            for level in range(first_level, self.price.shape[1])
             for quote, side in (("ask", SELL), ("bid", BUY))
             for part, values in zip(self._fields, self, strict=True)
         }

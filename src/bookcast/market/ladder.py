@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from bookcast.compiled import inlined, step
+from bookcast.compiled import inlined, step, store_past_cache, wide
 from bookcast.market.day import BUY, SELL, Book, Kind, Messages
 from bookcast.threads import together
 
 QUOTE = np.dtype([("price", np.int64), ("size", np.int64)], align=True)
 NEAR = 8  # most messages concern this many levels, where a scan beats bisection
-BLOCK = 512  # rows that are gathered in the cache, then written a column at a time
+BLOCK = 256  # rows that are gathered in the cache, then written a column at a time
 
 
 @inlined
@@ -95,7 +95,7 @@ def _fill(
                 _copy(ladder[count:], tops[top])
             top_of[held] = top
             held += shown[at]
-        _write(book, side, written, tops, top_of[:held])
+        write_tops(book, side, written, tops[:, ::-1], top_of[:held])
         written += held
 
 
@@ -122,10 +122,14 @@ def _change(ladder: np.ndarray, count: int, depth: int, price: int, change: int)
 
 
 @inlined
-def _write(book: Book, side: int, first: int, tops: np.ndarray, top_of: np.ndarray) -> None:
+def write_tops(book: Book, side: int, first: int, tops: np.ndarray, top_of: np.ndarray) -> None:
+    """Give each row from `first` on one of `tops`, which are `QUOTE`s (top, level)."""
     for level in range(tops.shape[1]):
-        price, size = book.price[side, level, first:], book.size[side, level, first:]
-        quotes = tops[:, tops.shape[1] - 1 - level]
-        for row in range(len(top_of)):
-            quote = quotes[top_of[row]]
-            price[row], size[row] = quote.price, quote.size
+        _write_column(book.price[side, level, first:], tops[:, level]["price"], top_of)
+        _write_column(book.size[side, level, first:], tops[:, level]["size"], top_of)
+
+
+@inlined
+def _write_column(column: np.ndarray, values: np.ndarray, top_of: np.ndarray) -> None:
+    for row in range(len(top_of)):
+        store_past_cache(wide(column.ctypes.data) + row * column.itemsize, values[top_of[row]])

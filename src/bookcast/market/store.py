@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 import polars as pl
 from isal.isal_zlib import crc32
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from bookcast import threads
 from bookcast.errors import BookcastError
@@ -21,17 +21,20 @@ from bookcast.market.assemble import adjust, check_size
 from bookcast.market.day import SIDES, Book, Day, Kind, Messages
 from bookcast.market.days import Source
 from bookcast.market.inputs import PARQUET_MAGIC, File, file_stem
+from bookcast.market.keyframes import Keyframes, keyframe_rows, unfold
 from bookcast.market.options import Options
 from bookcast.settings import Settings
 
 VERSION = 1
 KEY = "bookcast"  # of the facts, in the file's metadata
 SEAL = re.compile(rb"bookcast-crc32:([0-9a-f]{8})")  # in the metadata too; covers every other byte
-ROW_GROUP = 1 << 15  # small enough to be decoded within the processor's cache
-BLOCK = 16 * ROW_GROUP  # rows decoded at a time, so that a day is never in memory twice
+ROW_GROUP = 1 << 16  # small enough to be decoded within the processor's cache
+BLOCK = 8 * ROW_GROUP  # rows decoded at a time, so that a day is never in memory twice
+ROWS_PER_KEYFRAME = 1000  # at the least, so that the metadata stays a small part of the file
 KINDS = pl.Enum([kind.name.lower() for kind in Kind])
 
 Positive = Annotated[int, Field(gt=0)]
+Int64 = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 
 
 class Description(Settings):
@@ -58,6 +61,16 @@ class Facts(Settings):
     has_messages: bool
     digest: str  # `Day.digest`
     source: str  # identifies what the day was read from, so that repeating an ingest need not read it
+    keyframes: dict[int, list[Int64]] = Field({})  # by row, a flat `Book`; if none, all is decoded
+
+    @model_validator(mode="after")
+    def _check_keyframes(self) -> Self:
+        """The compiled loop checks no bounds."""
+        rows, widths = list(self.keyframes), set(map(len, self.keyframes.values()))
+        in_order = rows[:1] == [0] and rows == sorted(rows) and rows[-1] < self.rows
+        if rows and not (self.has_messages and in_order and widths == {4 * self.levels}):
+            raise ValueError("the keyframes do not fit the day")
+        return self
 
 
 def recognises(file: File) -> bool:
@@ -110,6 +123,7 @@ def _encode(day: Day, digest: str, provenance: str) -> memoryview:
         has_messages=day.messages is not None,
         digest=digest,
         source=provenance,
+        keyframes=_keyframes_to_store(day),
     )
     buffer = io.BytesIO()
     metadata = {KEY: facts.model_dump_json(), "seal": "bookcast-crc32:00000000"}
@@ -118,6 +132,18 @@ def _encode(day: Day, digest: str, provenance: str) -> memoryview:
     digits, checksum = _checksum(content)
     content[digits] = checksum
     return content
+
+
+def _keyframes_to_store(day: Day) -> dict[int, list[int]]:
+    rows = keyframe_rows(day.book, day.messages).tolist() if day.messages else []
+    if len(rows) > 1 + len(day) // ROWS_PER_KEYFRAME:
+        return {}
+    return {row: np.ravel([part[..., row] for part in day.book]).tolist() for row in rows}
+
+
+def _stored_keyframes(facts: Facts) -> Keyframes:
+    books = np.array(list(facts.keyframes.values()), np.int64).T.reshape(2, 2, facts.levels, -1)
+    return Keyframes(np.array(list(facts.keyframes), np.int64), Book(*np.ascontiguousarray(books)))
 
 
 def _table(day: Day) -> pl.LazyFrame:
@@ -140,20 +166,28 @@ def _table(day: Day) -> pl.LazyFrame:
     )
 
 
-def _arrays(day: Day) -> dict[str, np.ndarray]:
+def _arrays(day: Day, first_level: int = 0) -> dict[str, np.ndarray]:
     messages = day.messages._asdict() if day.messages else {}
-    return {"time": day.time, **messages, "moment": day.moment, "trading": day.trading, **day.book.columns()}
+    book = day.book.columns(first_level)
+    return {"time": day.time, **messages, "moment": day.moment, "trading": day.trading, **book}
 
 
 def _read(file: File, options: Options) -> Day:
     facts, content = _unseal(file)
     day = _unfilled(facts, min(facts.levels, options.levels or facts.levels))
-    arrays = _arrays(day)
+    if day.messages and facts.keyframes and day.levels > 1:
+        _decode(content, _arrays(day, first_level=day.levels - 1))
+        unfold(day.book, day.messages, _stored_keyframes(facts))
+    else:
+        _decode(content, _arrays(day))
+    return adjust(day, options)
+
+
+def _decode(content: bytes, arrays: dict[str, np.ndarray]) -> None:
     table = pl.scan_parquet(content).select(pl.col(list(arrays)).to_physical())
-    for start in range(0, facts.rows, BLOCK):
+    for start in range(0, len(arrays["time"]), BLOCK):
         columns, shares = table.slice(start, BLOCK).collect().get_columns(), threads.allowed()
         threads.together(*(partial(_copy, columns[share::shares], arrays, start) for share in range(shares)))
-    return adjust(day, options)
 
 
 def _copy(columns: list[pl.Series], arrays: dict[str, np.ndarray], start: int) -> None:
