@@ -1,8 +1,10 @@
 """Compiled loops side by side. `POLARS_MAX_THREADS` limits them too, as it does in a study's workers."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -11,7 +13,7 @@ import polars as pl
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MOST = 4  # beyond this many, the thread that uses their results cannot keep up
-FEWEST_ROWS = 10_000  # of work that repays starting a thread
+FEWEST_ROWS = 10_000  # of work that repays waking a thread
 
 
 def allowed() -> int:
@@ -20,12 +22,19 @@ def allowed() -> int:
 
 def together(*calls: Callable[[], Any], rows: int = FEWEST_ROWS) -> list[Any]:
     """The results in order. If several calls fail, the error is that of the first."""
-    helpers = min(len(calls), allowed()) - 1
-    if not helpers or rows < FEWEST_ROWS:
+    if allowed() == 1 or rows < FEWEST_ROWS:
         return [call() for call in calls]
-    with ThreadPoolExecutor(helpers) as pool:
-        others = [pool.submit(call) for call in calls[1:]]
-        return [calls[0](), *(other.result() for other in others)]
+    handed = [(call, _helpers(os.getpid()).submit(call)) for call in calls[1:]]
+    try:  # what no helper has begun is done here, so that calls within calls cannot deadlock
+        return [calls[0](), *(call() if future.cancel() else future.result() for call, future in handed)]
+    finally:
+        wait([future for _, future in handed if not future.cancel()])
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """A fork has none of its parent's threads, so each process has its own."""
+    return ThreadPoolExecutor(allowed() - 1)
 
 
 def map_ahead(

@@ -12,7 +12,7 @@ import numpy as np
 
 from bookcast.compiled import inlined, step
 from bookcast.market.day import BUY, SELL, Book, Kind, Messages
-from bookcast.market.ladder import BLOCK, QUOTE, write_tops
+from bookcast.market.ladder import BLOCK, QUOTE, Block, write_tops
 from bookcast.threads import together
 
 
@@ -31,12 +31,11 @@ def keyframe_rows(book: Book, messages: Messages) -> np.ndarray:
 
 def unfold(book: Book, messages: Messages, keyframes: Keyframes) -> None:
     """Fill in a book that has only its deepest level. The keyframes may be of a deeper book."""
-
-    def fill(side: int) -> None:
-        tops = np.zeros((BLOCK + 1, book.price.shape[1]), QUOTE)
-        _unfold(book, side, messages, keyframes, tops, *np.empty((2, BLOCK), np.uint64))
-
-    together(partial(fill, BUY), partial(fill, SELL), rows=len(messages.kind))
+    sides = (
+        partial(_unfold, book, side, messages, keyframes, Block.of(len(book.price[side])))
+        for side in (BUY, SELL)
+    )
+    together(*sides, rows=len(messages.kind))
 
 
 @step
@@ -53,16 +52,8 @@ def _mark(book: Book, side: int, messages: Messages, tops: np.ndarray, marked: n
 
 
 @step
-def _unfold(
-    book: Book,
-    side: int,
-    messages: Messages,
-    keyframes: Keyframes,
-    tops: np.ndarray,
-    top_of: np.ndarray,
-    own_rows: np.ndarray,
-) -> None:
-    """`tops` holds the states that the side goes through in a block, and `top_of` each row's."""
+def _unfold(book: Book, side: int, messages: Messages, keyframes: Keyframes, block: Block) -> None:
+    tops, top_of, own_rows = block
     rows, inner = len(messages.kind), tops.shape[1] - 1
     for frame in range(len(keyframes.rows)):
         first = keyframes.rows[frame]
@@ -70,9 +61,9 @@ def _unfold(
         _load(keyframes.book, side, frame, tops[0])
         for start in range(first, end, BLOCK):
             count, length = 0, min(BLOCK, end - start)
-            for row in range(start, start + length):  # sides alternate at random, so this has no branch
+            for row in range(start, start + length):
                 own_rows[count] = row
-                count += _concerns(messages, np.uint64(row), side) & (row > first)
+                count += _concerns(messages, row, side) & (row > first)
                 top_of[row - start] = count
             for top in range(count):
                 _advance(book, side, messages, own_rows[top], tops[top], tops[top + 1])
@@ -89,8 +80,8 @@ def _load(book: Book, side: int, row: int, top: np.ndarray) -> None:
 
 @inlined
 def _concerns(messages: Messages, row: int, side: int) -> bool:
-    kind = messages.kind[row]
-    return (messages.side[row] == side) & ((kind >= Kind.ADD) & (kind <= Kind.EXECUTE) | (kind == Kind.SEED))
+    kind, is_own = messages.kind[np.uint64(row)], messages.side[np.uint64(row)] == side
+    return is_own & ((kind >= Kind.ADD) & (kind <= Kind.EXECUTE) | (kind == Kind.SEED))
 
 
 @inlined

@@ -5,6 +5,7 @@ so that changes near the touch move little. *Depth* counts occupied prices, 0 at
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,18 @@ from bookcast.threads import together
 QUOTE = np.dtype([("price", np.int64), ("size", np.int64)], align=True)
 NEAR = 8  # most messages concern this many levels, where a scan beats bisection
 BLOCK = 256  # rows that are gathered in the cache, then written a column at a time
+
+
+class Block(NamedTuple):
+    """One side of up to `BLOCK` rows. Its messages are listed first, to spare a branch on each row's side."""
+
+    tops: np.ndarray  # QUOTE (top, level): the best levels before the block, then after each of `own_rows`
+    top_of: np.ndarray  # by row of the book
+    own_rows: np.ndarray  # the messages that concern the side
+
+    @classmethod
+    def of(cls, levels: int) -> "Block":
+        return cls(np.zeros((BLOCK + 1, levels), QUOTE), *np.empty((2, BLOCK), np.uint64))
 
 
 @inlined
@@ -59,8 +72,7 @@ def books(messages: Messages, change: np.ndarray, shown: np.ndarray, levels: int
     def fill(side: int) -> None:
         ladder = np.empty(levels + len(change), QUOTE)  # pages that are never written take no memory
         ladder[:levels] = 0  # empty levels lie below the worst price, so the top is copied with no test
-        tops, top_of = np.empty((BLOCK + 1, levels), QUOTE), np.empty(BLOCK, np.uint64)
-        _fill(book, side, messages, change, shown, ladder, tops, top_of)
+        _fill(book, side, messages, change, shown, ladder, Block.of(levels))
 
     together(partial(fill, BUY), partial(fill, SELL), rows=len(change))
     return book
@@ -74,40 +86,38 @@ def _fill(
     change: np.ndarray,
     shown: np.ndarray,
     ladder: np.ndarray,
-    tops: np.ndarray,
-    top_of: np.ndarray,
+    block: Block,
 ) -> None:
-    """`tops` holds the states that the side's best levels go through in a block, and `top_of` each row's."""
+    tops, top_of, own_rows = block
     levels = tops.shape[1]
     written = count = 0
     for start in range(0, len(change), BLOCK):
-        top = held = 0
-        _copy(ladder[count:], tops[top])
+        owned = held = 0
         for row in range(start, min(start + BLOCK, len(change))):
-            at, depth = np.uint64(row), levels
-            if (change[at] != 0) & ((messages.side[at] == SELL) == (side == SELL)):
-                depth = depth_in(ladder[levels:], count, side, messages.price[at])
-                count = _change(ladder[levels:], count, depth, messages.price[at], change[at])
-            elif messages.kind[at] == Kind.CLEAR:
-                count = depth = 0
-            if depth < levels:
-                top += 1
-                _copy(ladder[count:], tops[top])
-            top_of[held] = top
+            at = own_rows[owned] = np.uint64(row)
+            changes = (change[at] != 0) & ((messages.side[at] == SELL) == (side == SELL))
+            owned += changes | (messages.kind[at] == Kind.CLEAR)
+            top_of[held] = owned
             held += shown[at]
-        write_tops(book, side, written, tops[:, ::-1], top_of[:held])
+        _copy_top(ladder[count:], tops[0])
+        for top in range(owned):
+            at = own_rows[top]
+            count = _change(ladder[levels:], count, side, messages.price[at], change[at]) if change[at] else 0
+            _copy_top(ladder[count:], tops[top + 1])
+        write_tops(book, side, written, tops, top_of[:held])
         written += held
 
 
 @inlined
-def _copy(ladder: np.ndarray, top: np.ndarray) -> None:
-    for rank in range(len(top)):
-        top[rank] = ladder[rank]
+def _copy_top(ladder: np.ndarray, top: np.ndarray) -> None:
+    for level in range(len(top)):
+        top[level] = ladder[np.uint64(len(top) - 1 - level)]
 
 
 @inlined
-def _change(ladder: np.ndarray, count: int, depth: int, price: int, change: int) -> int:
+def _change(ladder: np.ndarray, count: int, side: int, price: int, change: int) -> int:
     """Returns the new count."""
+    depth = depth_in(ladder, count, side, price)
     if occupied(ladder, count, depth, price):
         ladder[count - 1 - depth].size += change
         if ladder[count - 1 - depth].size:
