@@ -85,9 +85,9 @@ def _read(pair: Pair, options: Options) -> Day:
     book = _read_book(text, len(raw.time), options, raw.place)
     messages = raw.messages
     assert messages
-    day, (agreeing, deeper), counts = together(
-        partial(assemble, replace(raw, book=book, book_place=text.place), options),
+    (agreeing, deeper), day, counts = together(
         partial(check_pair, raw.time, messages, book),
+        partial(assemble, replace(raw, book=book, book_place=text.place), options),
         lambda: resolve(messages).counts,
     )
     if agreeing < len(day):
