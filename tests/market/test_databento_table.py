@@ -31,6 +31,7 @@ SAME = {
     "whole prices and 1e+05": re.sub(r"\.0{9},", ",", PRETTY).replace(",100000,", ",1e+05,"),
     "a title, CRLF and blank rows": "\ufeffABC orders\n\n" + PRETTY.replace("\n", "\r\n,,,\r\n\r\n"),
     "headers in words": PRETTY.replace("ts_event", "Ts Event").replace("publisher_id", "Publisher Id"),
+    "times spelt two ways": re.sub(r"T(\S{18})Z", r" \1+00:00", PRETTY, count=4),
     "joined files": PRETTY + PRETTY.splitlines()[0],
 }
 REFUSED = {
@@ -40,6 +41,7 @@ REFUSED = {
     "line 7: .* is missing": PRETTY[:-40],
     "ts_recv, which pandas keeps in the index": re.sub(r"(?m)^[^,]*,", "", PRETTY),
     "neither orders nor ten levels; request the MBO": PRETTY.replace("order_id", "depth"),
+    "line 2: ts_recv '2567.* is neither": PRETTY.replace("2024-", "2567-"),
     "CR alone": PRETTY.replace("\n", "\r"),
 }
 

@@ -2,16 +2,19 @@ import datetime as dt
 import gzip
 import pickle
 import zipfile
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 import bookcast as bc
 from bookcast.market.day import BUY, SELL, Kind
-from bookcast.market.readers import numeric_csv, table_blocks
+from bookcast.market.readers import batches, numeric_csv, table_blocks
+from bookcast.market.readers.table_times import iso_times
 from tests.support.damage import damaged
 from tests.support.days import assert_same_books
 from tests.support.table import book_table, event_table, write_table
@@ -75,8 +78,11 @@ def test_frames_give_the_simulated_books(market):
 
 
 @pytest.mark.parametrize("as_table", [event_table, book_table])
-def test_many_symbols_and_days_across_blocks(market, tmp_path, monkeypatch, as_table):
-    monkeypatch.setattr(numeric_csv, "BLOCK", 200_000)
+@pytest.mark.parametrize("most_days", [1, 2, 3])
+def test_many_symbols_and_days_across_blocks(market, tmp_path, monkeypatch, as_table, most_days):
+    monkeypatch.setattr(numeric_csv, "BLOCK", 50_000)
+    monkeypatch.setattr(table_blocks, "BYTES", 200_000)
+    monkeypatch.setattr(batches, "MOST_DAYS", most_days)
     monkeypatch.setattr(table_blocks, "ROWS", 2_500)
     days = bc.Days([*market, *bc.simulate(events=1_500, market="large-tick", levels=3)])
     table = pl.concat(map(as_table, days)).sort("time", maintain_order=True)
@@ -90,6 +96,23 @@ def test_many_symbols_and_days_across_blocks(market, tmp_path, monkeypatch, as_t
             assert_same_books(day, truth)
 
 
+def test_the_days_of_a_table_share_one_pass_even_when_sent_one_by_one(tmp_path, monkeypatch):
+    rows = (f"S{row % 5},2024-03-{10 + row // 10} 09:30:00,1,{row + 1},2,1\n" for row in range(30))
+    (tmp_path / "a.csv").write_text("symbol,time,bid,bid_size,ask,ask_size\n" + "".join(rows))
+    sources, parses, parse = bc.read(tmp_path).sources, [], pl.read_csv
+    monkeypatch.setattr(pl, "read_csv", lambda *given, **named: parses.append(1) or parse(*given, **named))
+    days = [pickle.loads(pickle.dumps(source)).load() for source in sources]
+    assert [day.book.size[BUY, 0].tolist() for day in days] == [
+        [first, first + 5] for date in range(3) for first in range(10 * date + 1, 10 * date + 6)
+    ]
+    assert len(parses) == 1
+
+
+def test_a_bad_value_of_a_symbol_not_asked_for_does_no_harm(read):
+    text = "symbol,bid,bid_size,ask,ask_size\nA,1,1,2,1\nB,x,1,2,1\nC,1,1,2,1\n"
+    assert [day.symbol for day in read(text, symbols="A,C")] == ["A", "C"]
+
+
 def test_a_day_may_span_files(market, tmp_path):
     table = event_table(market[0])
     table[900:].write_csv(tmp_path / "a.csv")
@@ -100,7 +123,9 @@ def test_a_day_may_span_files(market, tmp_path):
         bc.read(tmp_path)
 
 
-def test_orders_rest_across_midnight_where_a_day_refers_to_them(read):
+@pytest.mark.parametrize("most_days", [1, 2, 4])
+def test_orders_rest_across_midnight_where_a_day_refers_to_them(read, monkeypatch, most_days):
+    monkeypatch.setattr(batches, "MOST_DAYS", most_days)
     later = """\
 2024-03-16 00:00:01,cancel,b2,,,0.25
 2024-03-16 00:00:02,add,d4,buy,100,2
@@ -170,6 +195,30 @@ def test_time_spellings(read, time):
     assert day.time.tolist() == [FIRST + ("OCT" in time) * 214 * 86_400 * 10**9]
 
 
+@given(
+    st.lists(st.integers(4 * 10**16, 7 * 10**18), min_size=1, max_size=4),
+    st.sampled_from("T "),
+    st.lists(st.sampled_from([0, 2, 3, 6, 7, 9]), min_size=1, max_size=2),
+    st.just([""])
+    | st.lists(st.sampled_from(["Z", "+05", "-0500", "+05:30", " -04:00"]), min_size=1, max_size=2),
+)
+def test_iso_times_keep_every_digit(instants, gap, digits, offsets):
+    texts, expected = [], []
+    for instant, width, offset in zip(instants, cycle(digits), cycle(offsets)):
+        shift = dt.datetime.fromisoformat(f"1970-01-01T00:00{offset.strip() or 'Z'}").utcoffset()
+        local = dt.datetime(1970, 1, 1) + dt.timedelta(seconds=instant // 10**9) + shift
+        texts.append(local.isoformat(gap) + f".{instant % 10**9:09}"[: width + bool(width)] + offset)
+        expected.append(instant - instant % 10 ** (9 - width))
+    assert iso_times(pl.Series(texts)).to_physical().to_list() == expected
+
+
+@pytest.mark.parametrize(("first", "second"), [("", "Z"), ("+05", "+05:30"), (".250", ".2509"), ("", ".5")])
+def test_a_time_is_not_cut_to_the_width_of_the_first(first, second):
+    stamps = iso_times(pl.Series([f"2024-03-15 09:30:00{ending}" for ending in (first, second)]))
+    assert stamps[0] is not None
+    assert stamps[0] != stamps[1]
+
+
 @pytest.mark.parametrize("time", ["05:30:00.25", "19800.25"])
 def test_a_time_of_day_with_a_date_and_a_zone(read, time):
     (day,) = read(f"date,time,zone,bid,bid_size,ask,ask_size\n20240315,{time},America/New_York,1,1,2,1\n")
@@ -211,6 +260,7 @@ def test_a_symbol_may_be_called_na(read):
         ("09:30:02", "09:30:02Z", "line 2: time .* has no UTC offset"),
         ("2024-03-15 09:30:02", "", "line 4: time is missing"),
         ("2024-03-15", "03/04/2024", "line 2: time .* the day or the month first"),
+        ("2024-03-15", "2567-03-15", "line 2: time .* is not a date"),  # a Thai year, too late for 64 bits
         ("2024-03-15 ", "", "line 2: time .* has no date"),
         ("2024-03-15 09:30:00.25", "1.7105E+18", "line"),
         ("order_id", "ref", "lacks the column order_id"),

@@ -15,8 +15,9 @@ from bookcast.market.days import Source
 from bookcast.market.inputs import File, decoded_once
 from bookcast.market.options import Options
 from bookcast.market.readers import databento_dbn, databento_table
+from bookcast.market.readers.batches import batches
 from bookcast.market.readers.databento_day import US_EQUITIES, Flag, Heading, day_from
-from bookcast.market.readers.databento_records import Chunk, Records, unpacked
+from bookcast.market.readers.databento_records import MBO, MBP_10, Chunk, Records, unpacked
 from bookcast.progress import say
 from bookcast.units import SECOND
 
@@ -26,7 +27,6 @@ DAY = 24 * HOUR
 DATE_STARTS = np.zeros(1 << 16, np.int64)  # by publisher, after midnight UTC
 DATE_STARTS[list(US_EQUITIES)] = 5 * HOUR  # all year, this falls between one session and the next
 ENCODINGS = databento_dbn, databento_table  # modules with `recognises`, `chunks` and `unit`
-BATCH = 10_000_000  # records that are decoded together, unless one day has more
 
 
 class Piece(NamedTuple):
@@ -71,10 +71,10 @@ def _place(file: File, records: Records, row: int) -> str:
 
 def sources(files: Sequence[File], options: Options) -> Iterator[Source]:
     days = sorted(_days([piece for file in files for piece in _pieces(unpacked(file))], options))
-    asked = [day for day in days if options.symbols is None or day[1] in options.symbols]
-    batches = {pieces: batch for batch in _batches([pieces for *_, pieces in asked]) for pieces in batch}
+    asked = (pieces for _, symbol, _, pieces in days if options.symbols is None or symbol in options.symbols)
+    batch_of = batches(asked, lambda pieces: pieces[0].file, _values)
     for date, symbol, _, pieces in days:
-        read = partial(_read, symbol, pieces, batches.get(pieces, (pieces,)), options)
+        read = partial(_read, symbol, pieces, batch_of.get(pieces, (pieces,)), options)
         yield Source(symbol, date, str(pieces[0].file), read, partial(_digest, symbol, pieces, options))
 
 
@@ -114,22 +114,8 @@ def _runs(pieces: list[Piece]) -> list[Pieces]:
     return [tuple(run) for run in runs]
 
 
-def _batches(days: list[Pieces]) -> Iterator[tuple[Pieces, ...]]:
-    """Days that start in the same file, in order, so that they can share a pass over it."""
-    by_file: dict[File, list[Pieces]] = defaultdict(list)
-    for pieces in days:
-        by_file[pieces[0].file].append(pieces)
-    for own in by_file.values():
-        batch: list[Pieces] = []
-        rows = 0
-        for pieces in own:
-            size = sum(piece.rows for piece in pieces)
-            if batch and rows + size > BATCH:
-                yield tuple(batch)
-                batch, rows = [], 0
-            batch.append(pieces)
-            rows += size
-        yield tuple(batch)
+def _values(pieces: Pieces) -> int:
+    return sum(piece.rows * len(MBO if piece.by_order else MBP_10) for piece in pieces)
 
 
 @lru_cache(maxsize=4096)

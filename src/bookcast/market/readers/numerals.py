@@ -25,11 +25,12 @@ def refuse_values(column: pl.Series, bad: pl.Series, place: Place, cause: str) -
 def with_decimal_points(columns: Iterable[pl.Series], separator: str, place: Place) -> list[pl.Series]:
     """Commas count as decimal marks only where they cannot be grouping thousands."""
     columns = list(columns)
-    pointed = separator == "," or any(column.str.contains(".", literal=True).any() for column in columns)
-    for column in columns if pointed else ():
+    if separator != "," and not any(column.str.contains(".", literal=True).any() for column in columns):
+        return [column.str.replace(",", ".", literal=True) for column in columns]
+    for column in columns:
         cause = "has a comma that may group thousands; save numbers without separators"
         refuse_values(column, column.str.contains(",", literal=True), place, cause)
-    return [column.str.replace(",", ".", literal=True) for column in columns]
+    return columns
 
 
 def reals(column: pl.Series, place: Place) -> pl.Series:

@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +16,15 @@ from bookcast.errors import BookcastError
 from bookcast.market.assemble import Place, RawDay, assemble, check_size, refuse_crossed
 from bookcast.market.day import Book, Day
 from bookcast.market.days import Source
-from bookcast.market.inputs import File
+from bookcast.market.inputs import File, decoded_once
 from bookcast.market.options import Options
 from bookcast.market.readers import table_events, table_times
+from bookcast.market.readers.batches import batches
 from bookcast.market.readers.numerals import reals, refuse_values, scale_of, scaled, with_decimal_points
 from bookcast.market.readers.table_blocks import FrameTable, Start, Table, from_pandas, table_in
-from bookcast.market.readers.table_columns import Columns, columns_of, lacking
+from bookcast.market.readers.table_columns import columns_of, lacking
 from bookcast.progress import say
+from bookcast.threads import map_ahead
 
 ABSENT = ["NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None", "<NA>", "-"]  # but a symbol may be NA
 DATABENTO_ONLY = {"ts_recv", "rtype", "publisher_id", "instrument_id"}  # its actions mean other things
@@ -33,7 +35,7 @@ class Piece(NamedTuple):
     """The rows of one symbol on one date in one table."""
 
     table: Table
-    columns: Columns
+    columns: tuple[tuple[str, int], ...]  # the items of `Columns`
     symbol: str
     date: dt.date
     zone: str | None
@@ -41,6 +43,10 @@ class Piece(NamedTuple):
     last: int
     rows: int
     starts: tuple[Start, ...]  # of the blocks that hold them
+
+    @property
+    def by_order(self) -> bool:
+        return "action" in dict(self.columns)
 
 
 Pieces = tuple[Piece, ...]  # of one day
@@ -87,16 +93,25 @@ def _sources(tables: Iterable[Table], options: Options) -> Iterator[Source]:
     for piece in (piece for table in tables for piece in _pieces(table)):
         by_day[piece.date, piece.symbol].append(piece)
     _refuse_lookalikes([parts[0] for parts in by_day.values()], options)
-    history: dict[str, tuple[Pieces, ...]] = defaultdict(tuple)
-    for (date, symbol), parts in sorted(by_day.items()):
-        for pieces in _joined(parts):
-            earlier = history[symbol] if "action" in pieces[0].columns else ()
-            read, digest = (
-                partial(_read, pieces, earlier, options),
-                partial(_digest, pieces, earlier, options),
-            )
-            yield Source(symbol, date, pieces[0].table.origin, read, digest)
-        history[symbol] = (*earlier, pieces) if "action" in pieces[0].columns else ()
+    days = [pieces for _, parts in sorted(by_day.items()) for pieces in _joined(parts)]
+    asked = (pieces for pieces in days if options.symbols is None or pieces[0].symbol in options.symbols)
+    batch_of = batches(asked, lambda pieces: pieces[0].table, _values)
+    history: dict[str, dict[dt.date, Pieces]] = defaultdict(dict)
+    for pieces in days:
+        first, before = pieces[0], history[pieces[0].symbol]
+        if not first.by_order:
+            before.clear()
+        earlier = tuple(own for date, own in before.items() if date < first.date)
+        read = partial(_read, pieces, earlier, batch_of.get(pieces, ()), options)
+        yield Source(
+            first.symbol, first.date, first.table.origin, read, partial(_digest, pieces, earlier, options)
+        )
+        if first.by_order:
+            before[first.date] = pieces
+
+
+def _values(pieces: Pieces) -> int:
+    return sum(piece.rows * len(piece.columns) for piece in pieces)
 
 
 def _refuse_lookalikes(pieces: list[Piece], options: Options) -> None:
@@ -117,7 +132,9 @@ def _joined(parts: list[Piece]) -> list[Pieces]:
     """Parts that follow one another are one day. Otherwise each is the same day given again."""
     parts = sorted(parts, key=lambda piece: piece.first)
     follow = all(
-        one.first < other.first and one.last <= other.first and one.columns.keys() == other.columns.keys()
+        one.first < other.first
+        and one.last <= other.first
+        and dict(one.columns).keys() == dict(other.columns).keys()
         for one, other in pairwise(parts)
     )
     return [tuple(parts)] if follow else [(piece,) for piece in parts]
@@ -127,12 +144,19 @@ def _pieces(table: Table) -> Iterable[Piece]:
     """Only a pass over a table tells which days it holds."""
     columns = columns_of(table.header, table.origin)
     found: dict[tuple, Piece] = {}
-    for start, block in table.blocks(columns):
-        block, zone = _keyed(block, table)
-        time = pl.col("time")
-        days = block.group_by("symbol", "date").agg(first=time.min(), last=time.max(), rows=pl.len())
+
+    def survey(one: tuple[Start, pl.DataFrame]) -> tuple[Start, str | None, pl.DataFrame]:
+        (block, zone), time = _keyed(one[1], table), pl.col("time")
+        return (
+            one[0],
+            zone,
+            block.group_by("symbol", "date").agg(first=time.min(), last=time.max(), rows=pl.len()),
+        )
+
+    for start, zone, days in map_ahead(survey, table.blocks(columns)):
         for symbol, date, first, last, rows in days.iter_rows():
-            piece = found.get((symbol, date)) or Piece(table, columns, symbol, date, zone, first, last, 0, ())
+            new = Piece(table, tuple(columns.items()), symbol, date, zone, first, last, 0, ())
+            piece = found.get((symbol, date), new)
             found[symbol, date] = piece._replace(
                 last=last, rows=piece.rows + rows, starts=(*piece.starts, start)
             )
@@ -182,29 +206,58 @@ def _identities(days: tuple[Pieces, ...]) -> list[tuple]:
     return [(own[0].symbol, own[0].date, *(fingerprints[piece.table] for piece in own)) for own in days]
 
 
-def _read(pieces: Pieces, earlier: tuple[Pieces, ...], options: Options) -> Day:
-    rows = _rows(pieces)
+def _read(pieces: Pieces, earlier: tuple[Pieces, ...], batch: tuple[Pieces, ...], options: Options) -> Day:
+    rows = _rows(pieces, batch)
     if "action" not in rows:
         return assemble(_books(pieces, rows, options), options)
     if earlier and len(table_events.older_orders(rows)):
-        rows = _continued(rows, _left_by(earlier))
+        rows = _continued(rows, _left_by(earlier, batch))
     day = assemble(_events(pieces, rows), options)
     remedy = "so orders are missing or misdescribed; docs/data.md says what each action means"
     refuse_crossed(day, f"{pieces[0].table.origin}, {day.name}", remedy)
     return day
 
 
-def _rows(pieces: Pieces) -> pl.DataFrame:
-    """A day's rows, with numbers as floats and words as codes."""
-    parts = []
-    for index, piece in enumerate(pieces):
-        for _, block in piece.table.blocks(piece.columns, piece.starts):
-            if "symbol" in block:
-                block = block.filter(pl.col("symbol").cast(pl.String) == piece.symbol)
-            block = _keyed(block, piece.table)[0].filter(date=piece.date)
-            block = block.drop("symbol", "date", "zone", strict=False)
-            parts.append(_typed(block, piece.table).with_columns(piece=pl.lit(index, pl.Int32)))
-    return pl.concat(parts)
+def _rows(pieces: Pieces, batch: tuple[Pieces, ...]) -> pl.DataFrame:
+    """A day's rows, with numbers as floats and words as codes. A day that shares no pass is not kept."""
+    shared = len(batch) > 1 and pieces in batch
+    return (_decoded_once(batch) if shared else _decode((pieces,)))[pieces]
+
+
+def _decode(batch: tuple[Pieces, ...]) -> dict[Pieces, pl.DataFrame]:
+    by_table: dict[Table, list[Piece]] = defaultdict(list)
+    for piece in chain.from_iterable(batch):
+        by_table[piece.table].append(piece)
+    parts: dict[tuple, list[pl.DataFrame]] = defaultdict(list)
+    for table, own in by_table.items():
+        blocks = table.blocks(
+            dict(own[0].columns), sorted({start for piece in own for start in piece.starts})
+        )
+        for found in map_ahead(partial(_split, own), (block for _, block in blocks)):
+            for key, rows in found.items():
+                parts[table, *key].append(rows)
+    return {
+        pieces: pl.concat(
+            pl.concat(parts[piece.table, piece.symbol, piece.date]).with_columns(
+                piece=pl.lit(index, pl.Int32)
+            )
+            for index, piece in enumerate(pieces)
+        )
+        for pieces in batch
+    }
+
+
+_decoded_once = decoded_once(_decode)
+
+
+def _split(pieces: list[Piece], block: pl.DataFrame) -> dict[tuple, pl.DataFrame]:
+    """The rows of a block by symbol and date, for those of the pieces, which share a table."""
+    table, symbols, dates = pieces[0].table, {one.symbol for one in pieces}, {one.date for one in pieces}
+    block = _keyed(block, table)[0].filter(pl.col("symbol").is_in(symbols), pl.col("date").is_in(dates))
+    typed = _typed(block.drop("symbol", "date", "zone", strict=False), table)
+    return typed.hstack(block["symbol", "date"]).partition_by(
+        "symbol", "date", include_key=False, as_dict=True
+    )
 
 
 def _typed(block: pl.DataFrame, table: Table) -> pl.DataFrame:
@@ -281,14 +334,14 @@ def _continued(rows: pl.DataFrame, resting: pl.DataFrame | None) -> pl.DataFrame
 _carried: dict[str, tuple[list[tuple], pl.DataFrame | None]] = {}  # by symbol: days read, and what they left
 
 
-def _left_by(days: tuple[Pieces, ...]) -> pl.DataFrame | None:
+def _left_by(days: tuple[Pieces, ...], batch: tuple[Pieces, ...]) -> pl.DataFrame | None:
     """The orders resting after the last day. Reading days in order takes one step for each."""
     identities, symbol = _identities(days), days[0][0].symbol
     done, resting = _carried.get(symbol, ([], None))
     if identities[: len(done)] != done:
         done, resting = [], None
     for pieces in days[len(done) :]:
-        rows = _continued(_rows(pieces), resting)
+        rows = _continued(_rows(pieces, batch), resting)
         resting = table_events.left_resting(rows, table_events.events_of(rows, _place_in(pieces, rows)))
     _carried[symbol] = identities, resting
     return resting

@@ -3,17 +3,23 @@
 import csv
 import hashlib
 import io
-from collections.abc import Callable, Iterator, Sequence
+import uuid
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import IO, Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from bookcast.errors import BookcastError
 from bookcast.market.inputs import PARQUET_MAGIC, File
 from bookcast.market.readers.numeric_csv import SEPARATORS, decode, whole_lines
 from bookcast.market.readers.table_columns import Columns, lacking
+from bookcast.threads import map_ahead
 
+CELLS = 1 << 20  # in a block of a CSV file, with its last lines
+BYTES = 1 << 24  # the same, where cells are long
 ROWS = 1 << 18  # in a block of a Parquet file or a frame
 TITLE_LINES = 50  # the most that may come before the header
 
@@ -27,14 +33,26 @@ Lacking = Callable[[Sequence[str]], list[str]]  # from a header, the wanted colu
 Blocks = Iterator[tuple[Start, pl.DataFrame]]  # the columns asked for, and `line`
 
 
-class CsvTable:
+class Identified:
+    """A table equals its copy in another process, so that days sent there can share a pass over it."""
+
+    identity: Hashable
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Identified) and self.identity == other.identity
+
+    def __hash__(self) -> int:
+        return hash(self.identity)
+
+
+class CsvTable(Identified):
     """Every value is text. The header is the line of which the fewest columns are `lacking`."""
 
     unit = "line"
 
     def __init__(self, file: File, lacking: Lacking = lacking) -> None:
         self.name, self.origin, self.fingerprint = file.name, str(file), file.fingerprint
-        self.file = file
+        self.file = self.identity = file
         self.header: list[str] = []
         self.separator, self.first = ",", Start(0, 1)
         offset, fewest = 0, len(lacking([]))
@@ -48,27 +66,39 @@ class CsvTable:
                         self.header, self.separator, self.first = header, separator, Start(offset, number + 1)
 
     def blocks(self, columns: Columns, starts: Sequence[Start] | None = None) -> Blocks:
+        return map_ahead(lambda one: (one[0], self._parse(*one, columns)), self._texts(starts))
+
+    def _texts(self, starts: Sequence[Start] | None) -> Iterator[tuple[Start, bytes]]:
         with self.file.open() as stream:
             for start in starts or ():
                 stream.seek(start.offset)
-                yield start, self._parse(self._records(stream), start.line, columns)
+                yield start, self._records(stream)[0]
             if starts is None:
                 start = self.first
                 stream.seek(start.offset)
-                while text := self._records(stream):
-                    yield start, self._parse(text, start.line, columns)
-                    start = Start(start.offset + len(text), start.line + text.count(b"\n"))
+                while (records := self._records(stream))[0]:
+                    yield start, records[0]
+                    start = Start(start.offset + len(records[0]), start.line + records[1])
 
-    def _records(self, stream: IO[bytes]) -> bytes:
-        text = whole_lines(stream, self.file)
-        quotes = text.count(b'"')
-        rest: list[bytes] = []
-        while quotes % 2 and len(rest) < TITLE_LINES:  # the block ends inside a cell of several lines
-            rest.append(stream.readline(1 << 16))
-            quotes += rest[-1].count(b'"')
-        return b"".join([text, *rest])
+    def _records(self, stream: IO[bytes]) -> tuple[bytes, int]:
+        """The next block, and how many lines it has."""
+        parts: list[bytes] = []
+        size = lines = quotes = 0
+        while (
+            size < BYTES
+            and lines * (len(self.header) + 1) < CELLS
+            and (text := whole_lines(stream, self.file))
+        ):
+            parts.append(text)
+            size, lines, quotes = size + len(text), lines + _count(text, b"\n"), quotes + _count(text, b'"')
+        for _ in range(TITLE_LINES):
+            if quotes % 2:  # the block ends inside a cell of several lines
+                parts.append(text := stream.readline(1 << 16))
+                lines, quotes = lines + text.count(b"\n"), quotes + text.count(b'"')
+        return b"".join(parts), lines
 
-    def _parse(self, text: bytes, line: int, columns: Columns) -> pl.DataFrame:
+    def _parse(self, start: Start, text: bytes, columns: Columns) -> pl.DataFrame:
+        line = start.line
         names = [str(position) for position in range(len(self.header) + 1)]  # the last catches long rows
         try:
             cells = pl.read_csv(
@@ -92,30 +122,32 @@ class CsvTable:
         return block.drop("surplus")
 
 
-class FrameTable:
+class FrameTable(Identified):
     """Values keep their types."""
 
     unit = "row"
 
     def __init__(self, frame: pl.DataFrame) -> None:
         self.name, self.origin, self.header = "DATA", "the frame", frame.columns
-        self.frame = frame
+        self.frame, self.identity = frame, uuid.uuid4()
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.frame.hash_rows().to_numpy().tobytes()).hexdigest() + str(
-            self.frame.schema
-        )
+        return f"{self._content_hash}{self.frame.schema}"
+
+    @cached_property
+    def _content_hash(self) -> str:
+        return hashlib.sha256(self.frame.hash_rows().to_numpy().tobytes()).hexdigest()
 
     def blocks(self, columns: Columns, starts: Sequence[Start] | None = None) -> Blocks:
         return _slices(self.frame.lazy(), self.origin, columns, starts)
 
 
-class ParquetTable:
+class ParquetTable(Identified):
     unit = "row"
 
     def __init__(self, file: File) -> None:
         self.name, self.origin, self.fingerprint = file.name, str(file), file.fingerprint
-        self.file = file
+        self.file = self.identity = file
         self.header = self._scan().collect_schema().names()
 
     def blocks(self, columns: Columns, starts: Sequence[Start] | None = None) -> Blocks:
@@ -175,6 +207,10 @@ def _slices(table: pl.LazyFrame, origin: str, columns: Columns, starts: Sequence
         yield start, block.with_columns(line=start.line + pl.int_range(pl.len(), dtype=pl.Int64))
 
 
+def _count(text: bytes, byte: bytes) -> int:
+    """Several times quicker than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(byte)))
+
+
 def _cell(position: int) -> pl.Expr:
-    text = pl.nth(position).str.strip_chars()
-    return pl.when(text != "").then(text)
+    return pl.nth(position).str.strip_chars().replace("", None)

@@ -1,6 +1,7 @@
 """Instants and dates, as tables spell them."""
 
-from functools import cache
+import re
+from functools import cache, partial
 from zoneinfo import available_timezones
 
 import polars as pl
@@ -31,6 +32,7 @@ CLOCKS = "%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p"
 STAMP = (
     r"^(?<date>.*?)[T ]*(?<clock>\d?\d:\d\d[\d:.]*(?: ?[AP]M)?) ?(?<offset>Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)?$"
 )
+ISO = re.compile(r"[\d-]{10}(?P<gap>[T ])[\d:]{8}(\.(?P<fraction>\d+))?(?P<offset> ?Z| ?[-+][\d:]{2,5}|)")
 NUMBER = r"^\d+([.,]\d*)?([eE]\+?\d+)?$"
 NO_TIME = "is not a time; write it like 2024-01-02 09:30:00.123, or as a count from 1970"
 
@@ -81,6 +83,28 @@ def instants(column: pl.Series, days: pl.Series | None, zone: str, place: Place)
     return stamps.dt.convert_time_zone(zone)
 
 
+def iso_times(text: pl.Series) -> pl.Series:
+    """ISO times spelt like the first: in UTC if it has an offset, else naive. Any others are null."""
+    first = ISO.fullmatch(text.drop_nulls().head(1).str.join().item())
+    if not first:
+        return pl.repeat(None, len(text), dtype=NAIVE, eager=True)
+    text = text.set((text < str(YEARS[0])) | (text > str(YEARS[1] + 1)), None)  # such years would wrap around
+    parse = partial(text.str.to_datetime, time_unit="ns", strict=False, cache=False)
+    seconds, digits, offset = f"%Y-%m-%d{first['gap']}%H:%M:%S", len(first["fraction"] or ""), first["offset"]
+    if digits in (0, 3, 6, 9):  # polars reads one width and one offset seven times sooner
+        stamps = parse(seconds + f".%{digits}f" * bool(digits) + offset)
+        if stamps.null_count() == text.null_count():
+            return _in_utc(stamps, pl.Series([offset.strip()])) if offset else stamps
+    return parse(seconds + "%.f" + "%#z" * bool(offset))
+
+
+def _in_utc(local: pl.Series, offsets: pl.Series) -> pl.Series:
+    midnight = ("1970-01-01 00:00" + offsets.str.replace("UTC|GMT", "Z")).str.to_datetime(
+        "%Y-%m-%d %H:%M%#z", time_unit="ns", strict=False
+    )
+    return (local.to_physical() + midnight.to_physical()).cast(pl.Datetime("ns", "UTC"))
+
+
 def _on(days: pl.Series | None, clock: pl.Series, column: pl.Series, place: Place) -> pl.Series:
     if days is None:
         raise BookcastError(f"{place(0)}: time {str(column[0])[:40]!r} has no date; add a date column")
@@ -107,11 +131,7 @@ def _counted(text: pl.Series, days: pl.Series | None, place: Place) -> pl.Series
 
 
 def _spelt(text: pl.Series, days: pl.Series | None, place: Place) -> pl.Series:
-    has_offset = text.head(1).str.contains(r":.*[-+Z]").any()
-    spelling = "%Y-%m-%d %H:%M:%S%.f" + "%#z" * has_offset  # the usual one is much quicker to read
-    iso = text.str.replace("T", " ", literal=True)
-    stamps = iso.str.to_datetime(spelling, time_unit="ns", strict=False, cache=False)
-    if stamps.dt.year().is_between(*YEARS).all(ignore_nulls=False):
+    if not (stamps := iso_times(text)).has_nulls():
         return stamps
     parts = text.str.to_uppercase().str.replace(r"(:\d\d),", "$1.").str.extract_groups(STAMP).struct.unnest()
     clock = parts.select(pl.coalesce(pl.col("clock").str.to_time(one, strict=False) for one in CLOCKS))[
@@ -124,10 +144,7 @@ def _spelt(text: pl.Series, days: pl.Series | None, place: Place) -> pl.Series:
     if parts["offset"].is_null().all():
         return stamps
     refuse_values(text, parts["offset"].is_null(), place, "has no UTC offset, and other rows have one")
-    midnight = ("1970-01-01 00:00" + parts["offset"].str.replace("UTC|GMT", "Z")).str.to_datetime(
-        "%Y-%m-%d %H:%M%#z", time_unit="ns", strict=False
-    )
-    return (stamps.to_physical() + midnight.to_physical()).cast(pl.Datetime("ns", "UTC"))
+    return _in_utc(stamps, parts["offset"])
 
 
 def _spelt_dates(text: pl.Series, place: Place) -> pl.Series:
