@@ -64,6 +64,11 @@ def _mark_back_to_moments(marked: np.ndarray, rows: np.ndarray, moment: np.ndarr
             marked[row] = True
 
 
+def rows_until_expiry(day: Day, time: int, horizon: int | None) -> int:
+    """How many of the day's rows can matter to orders that are placed by `time`."""
+    return int(np.searchsorted(day.time, min(int(time) + (horizon or LONGEST), day.close), "right"))
+
+
 def expire(fills: Fills, day: Day, stops: np.ndarray, horizon: int | None) -> None:
     """Give each order the `duration` and `end_row` that it has if nothing happens to it."""
     _expire(fills, day.time, np.append(np.flatnonzero(stops), len(day)), horizon or LONGEST, day.close)

@@ -11,13 +11,19 @@ import numpy as np
 
 from bookcast.compiled import inlined, kernel
 from bookcast.labels.instants import Instants
-from bookcast.labels.lifetimes import add_rows, expire, interrupted, last_row_by, messages_in
+from bookcast.labels.lifetimes import (
+    add_rows,
+    expire,
+    interrupted,
+    last_row_by,
+    messages_in,
+    rows_until_expiry,
+)
 from bookcast.labels.orders import Fills, Orders, Outcome, Reason
 from bookcast.labels.placement import direction, probe_price
 from bookcast.labels.reach import ANY_AGE, first_reaching, index_reaches
 from bookcast.market.day import BUY, SELL, Book, Day, Kind
 from bookcast.threads import together
-from bookcast.units import LONGEST
 
 NEVER = ANY_AGE
 STAY = np.dtype(
@@ -67,8 +73,7 @@ def label_probes(day: Day, orders: Orders, instants: Instants, sides: np.ndarray
     stops = interrupted(day)
     if not len(instants.row):
         return _place(day, orders, instants, sides, stops)
-    deadline = min(int(instants.time[-1]) + (orders.horizon_ns or LONGEST), day.close)
-    first, stop = int(instants.row[0]), int(np.searchsorted(day.time, deadline, "right"))
+    first, stop = int(instants.row[0]), rows_until_expiry(day, instants.time[-1], orders.horizon_ns)
     messages = messages_in(day, first, stop)
     fills, added = together(
         partial(_place, day, orders, instants, sides, stops),

@@ -1,14 +1,17 @@
 """What became of the real orders in the data. docs/fill-rules.md states the rules."""
 
+from functools import partial
+
 import numpy as np
 
 from bookcast.compiled import inlined, kernel
 from bookcast.labels.instants import Instants
-from bookcast.labels.lifetimes import add_rows, expire, interrupted, messages_in
+from bookcast.labels.lifetimes import add_rows, expire, interrupted, messages_in, rows_until_expiry
 from bookcast.labels.orders import Fills, Orders, Outcome, Reason
 from bookcast.labels.placement import direction, directions
 from bookcast.labels.reach import ANY_AGE, first_reaching, index_reaches
 from bookcast.market.day import BUY, SELL, Day, Kind, Messages
+from bookcast.threads import together
 
 ORDER = np.dtype(
     [
@@ -43,21 +46,30 @@ def tracked_adds(
 def label_tracked(day: Day, orders: Orders, rows: np.ndarray) -> Fills:
     """What became of the orders added at `rows`, some of those that `tracked_adds` gives."""
     stops = interrupted(day)
+    if not len(rows):
+        return _pending(day, orders, rows, stops)
+    # Rows after the horizon serve only to tell a lost order from an open one.
+    stop = rows_until_expiry(day, day.time[rows[-1]], orders.horizon_ns if day.whole_book else None)
+    later = messages_in(day, rows[0], stop)
+    added, fills = together(
+        partial(add_rows, later.kind, later.order_id),
+        partial(_pending, day, orders, rows, stops),
+        rows=len(later.kind),
+    )
+    states = _follow(fills, later, added, day.time, stops, orders.event == "complete")
+    if not day.whole_book:
+        for side in (BUY, SELL):
+            _mark_lost(fills, states, side, _view_edges(day, side, rows[0], fills.end_row[-1] + 1), day.time)
+    return fills
+
+
+def _pending(day: Day, orders: Orders, rows: np.ndarray, stops: np.ndarray) -> Fills:
     messages = messages_in(day, 0, len(stops))
     own = {name: getattr(messages, name)[rows] for name in ("side", "price", "size")}
     fills = Fills.pending(
         row=rows, time=day.time[rows], known_row=_last_marked_before(day.quoted, rows), **own
     )
-    if not len(rows):
-        return fills
     expire(fills, day, stops, orders.horizon_ns)
-    # Rows after the horizon serve only to tell a lost order from an open one.
-    later = messages_in(day, rows[0], fills.end_row[-1] + 1 if day.whole_book else len(stops))
-    added = add_rows(later.kind, later.order_id)
-    states = _follow(fills, later, added, day.time, stops, orders.event == "complete")
-    if not day.whole_book:
-        for side in (BUY, SELL):
-            _mark_lost(fills, states, side, _view_edges(day, side, rows[0], fills.end_row[-1] + 1), day.time)
     return fills
 
 
