@@ -1,7 +1,9 @@
-"""Reading LOBSTER's GOOG sample at ten levels, beside `pandas.read_csv` of the same two files."""
+"""Reading LOBSTER pairs at ten levels, stores and a plain table, beside `pandas.read_csv`."""
 
+import os
 import tempfile
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,10 @@ from benchmarks.timing import Row, race, sample, show
 from bookcast.features.inputs import Coverage, Inputs
 from bookcast.features.tape import Tape
 from bookcast.labels.moves import price_moves
+from tests.support.days import assert_same_books
+from tests.support.table import event_table
+
+PANDAS = f"pandas {pd.__version__} `read_csv`"  # 3.1 is over twice as fast as 3.0
 
 
 def parse(folder):
@@ -36,26 +42,48 @@ def agreement(day, messages, book):
     return f"{len(day):,} messages and books"
 
 
+def pair_and_store(name, pair, rounds):
+    store = pair.with_name(f"{pair.name}-store")
+    bc.ingest(pair, store)
+    prepared, opened, decoded, filled, parsed = race(
+        lambda: prepare(pair),
+        lambda: bc.read(store)[0],
+        lambda: pl.read_parquet(*store.glob("*.parquet")),
+        partial(np.ones, 2 * bc.read(store)[0].book.price.size, np.int64),
+        lambda: parse(pair),
+        rounds=rounds,
+    )
+    tables = parse(pair)
+    work = f"LOBSTER pair to checked day, features and move labels: {name}"
+    yield Row(work, PANDAS, prepared, parsed, 1, agreement(prepare(pair)[0], *tables))
+    floors = f"; read_parquet alone takes {decoded * 1e3:.3g} ms, and a book of ones {filled * 1e3:.3g} ms"
+    checked = agreement(bc.read(store)[0], *tables)
+    yield Row(f"open a stored day: {name}", PANDAS, opened, parsed, 20, checked + floors)
+
+
+def plain_table(path, symbols=40, events=25_000):
+    days = bc.Days(bc.simulate(1, events, symbol=f"SIMN{number}")[0] for number in range(symbols))
+    pl.concat(map(event_table, days)).sort("time", maintain_order=True).write_csv(path)
+
+    def ours():
+        os.utime(path)  # a file that has not changed would be answered from memory
+        return list(bc.read(path))
+
+    for day, truth in zip(ours(), days, strict=True):
+        assert_same_books(day, truth)
+    work = f"CSV table to checked days: a million simulated events of {symbols} symbols"
+    return Row(work, PANDAS, *race(ours, lambda: pd.read_csv(path), rounds=3), None, "books")
+
+
 def rows():
     with tempfile.TemporaryDirectory() as scratch:
-        pair, store = Path(scratch, "pair"), Path(scratch, "store")
+        real, simulated = Path(scratch, "real"), Path(scratch, "simulated")
         with zipfile.ZipFile(sample("lobster/LOBSTER_SampleFile_GOOG_2012-06-21_10.zip")) as archive:
-            archive.extractall(pair)
-        bc.ingest(pair, store)
-        prepared, opened, decoded, parsed = race(
-            lambda: prepare(pair),
-            lambda: bc.read(store)[0],
-            lambda: pl.read_parquet(*store.glob("*.parquet")),
-            lambda: parse(pair),
-            rounds=15,
-        )
-        tables, peer = parse(pair), "pandas.read_csv of the two files"
-        work = "LOBSTER pair to checked day, features and move labels"
-        yield Row(work, peer, prepared, parsed, 1, agreement(prepare(pair)[0], *tables))
-        floor = f"; polars.read_parquet alone takes {decoded * 1e3:.3g} ms, or {parsed / decoded:.1f}x"
-        yield Row(
-            "open a stored day", peer, opened, parsed, 20, agreement(bc.read(store)[0], *tables) + floor
-        )
+            archive.extractall(real)
+        yield from pair_and_store("GOOG", real, rounds=15)
+        bc.ingest(bc.simulate(1, 1_000_000, "large-tick"), simulated, "lobster")
+        yield from pair_and_store("a million simulated messages", simulated, rounds=8)
+        yield plain_table(Path(scratch, "table.csv"))
 
 
 if __name__ == "__main__":

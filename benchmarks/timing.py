@@ -16,7 +16,7 @@ class Row:
     beside: str
     ours: float  # seconds
     theirs: float  # seconds for the same work
-    target: float  # the least `ratio` that meets the target
+    target: float | None  # the least `ratio` that meets the target
     agreement: str = ""  # what was checked to be equal on both sides
 
     @property
@@ -55,5 +55,6 @@ def show(rows):
     print(HEADER, end="")
     for row in rows:
         times = f"{row.ours * 1e3:.4g} ms | {row.theirs * 1e3:.4g} ms"
-        verdict = f"{row.ratio:.2f}x | {row.target:g}x | {'yes' if row.ratio >= row.target else 'no'}"
+        met = f"{row.target:g}x | {'yes' if row.ratio >= row.target else 'no'}" if row.target else "none | "
+        verdict = f"{row.ratio:.2f}x | {met}"
         print(f"| {row.work} | {row.beside} | {times} | {verdict} | {row.agreement} |", flush=True)
