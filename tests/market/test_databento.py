@@ -16,7 +16,7 @@ from bookcast.labels.moves import label_moves
 from bookcast.market.day import BUY, SELL, Kind
 from bookcast.market.ingest import ingest
 from bookcast.market.read import read
-from bookcast.market.readers import batches, databento_dbn
+from bookcast.market.readers import databento, databento_dbn
 from bookcast.market.readers.databento_records import zstd
 from bookcast.market.simulator import simulate
 from bookcast.units import SECOND
@@ -184,7 +184,7 @@ def assert_same_books(days, truths):
 @pytest.mark.parametrize("name", ENCODINGS)
 def test_several_instruments_and_days_in_one_file(saved, mixed, name, monkeypatch):
     monkeypatch.setattr(databento_dbn, "CHUNK", 700)
-    monkeypatch.setattr(batches, "MOST_VALUES", 35_000)
+    monkeypatch.setattr(databento, "BATCH", 35_000)
     days, records = mixed
     path = saved(ENCODINGS[name](records), name)
     assert_same_books(read(path), days)

@@ -32,6 +32,7 @@ SAME = {
     "a title, CRLF and blank rows": "\ufeffABC orders\n\n" + PRETTY.replace("\n", "\r\n,,,\r\n\r\n"),
     "headers in words": PRETTY.replace("ts_event", "Ts Event").replace("publisher_id", "Publisher Id"),
     "times spelt two ways": re.sub(r"T(\S{18})Z", r" \1+00:00", PRETTY, count=4),
+    "times in UTC": re.sub(r"T(\S{18})Z", r" \1 UTC", PRETTY),
     "joined files": PRETTY + PRETTY.splitlines()[0],
 }
 REFUSED = {
@@ -63,6 +64,14 @@ def test_parquet_gives_the_same_day(tmp_path, clean, text):
     times = dict.fromkeys(["ts_recv", "ts_event"], pl.Datetime("ns", "UTC") if text is PRETTY else pl.UInt64)
     pl.read_csv(text.encode(), schema_overrides=times).write_parquet(tmp_path / "a.parquet")
     assert read(tmp_path / "a.parquet")[0].digest() == clean
+
+
+@pytest.mark.parametrize(
+    "undefined", ["", "1970-01-01T00:00:00.000000000Z", "2554-07-21T23:34:33.709551615Z"]
+)
+def test_an_undefined_event_time_gives_way_to_the_time_received(tmp_path, undefined):
+    (tmp_path / "a.csv").write_text(re.sub(r"Z,[^,]*Z,", f"Z,{undefined},", PRETTY))
+    assert read(tmp_path / "a.csv")[0].time.tolist() == RECORDS["ts_recv"].tolist()
 
 
 @pytest.mark.parametrize("cause", REFUSED)

@@ -124,20 +124,18 @@ def test_a_store_holds_books_that_do_not_follow_from_their_messages(tmp_path, od
     day = bc.simulate(events=3_000)[0]
     day.book.size[0, 3, odd_rows] += 1
     bc.ingest(day, tmp_path)
-    facts = json.loads(pl.read_parquet_metadata(*tmp_path.glob("*.parquet"))[store.KEY])
-    assert list(map(int, facts["keyframes"])) == keyframes
+    stored = json.loads(pl.read_parquet_metadata(*tmp_path.glob("*.parquet"))[store.KEYFRAMES])
+    assert list(map(int, stored)) == keyframes
     for levels in (1, 4, 10):
         assert digests(bc.read(tmp_path, levels=levels)) == digests(bc.read(day, levels=levels))
 
 
 @pytest.mark.parametrize(
-    ("rows", "width"), [([1], 40), ([0, 2, 1], 40), ([0, -1], 40), ([0, 10**6], 40), ([0], 36)]
+    ("rows", "width"), [([1], 40), (["first"], 40), ([0, -1], 40), ([0, 10**6], 40), ([0], 36)]
 )
 def test_keyframes_that_do_not_fit_are_refused(tmp_path, monkeypatch, rows, width):
-    monkeypatch.setattr(store, "_keyframes_to_store", lambda day: {row: [1] * width for row in rows})
-    with monkeypatch.context() as unchecked:
-        unchecked.setattr(store, "Facts", store.Facts.model_construct)
-        bc.ingest(bc.simulate(events=1_000), tmp_path)
+    monkeypatch.setattr(store, "_flat_keyframes", lambda day: {row: [1] * width for row in rows})
+    bc.ingest(bc.simulate(events=1_000), tmp_path)
     with pytest.raises(bc.BookcastError, match="truncated or corrupt"):
         bc.read(tmp_path)[0]
 

@@ -96,21 +96,41 @@ def test_many_symbols_and_days_across_blocks(market, tmp_path, monkeypatch, as_t
             assert_same_books(day, truth)
 
 
-def test_the_days_of_a_table_share_one_pass_even_when_sent_one_by_one(tmp_path, monkeypatch):
-    rows = (f"S{row % 5},2024-03-{10 + row // 10} 09:30:00,1,{row + 1},2,1\n" for row in range(30))
-    (tmp_path / "a.csv").write_text("symbol,time,bid,bid_size,ask,ask_size\n" + "".join(rows))
+@pytest.mark.parametrize("files", [1, 5])
+def test_days_share_one_pass_over_their_tables_even_when_sent_one_by_one(tmp_path, monkeypatch, files):
+    rows = [f"S{row % 5},2024-03-{10 + row // 10} 09:30:00,1,{row + 1},2,1\n" for row in range(30)]
+    for file in range(files):
+        (tmp_path / f"{file}.csv").write_text(
+            "symbol,time,bid,bid_size,ask,ask_size\n" + "".join(rows[file::files])
+        )
     sources, parses, parse = bc.read(tmp_path).sources, [], pl.read_csv
     monkeypatch.setattr(pl, "read_csv", lambda *given, **named: parses.append(1) or parse(*given, **named))
     days = [pickle.loads(pickle.dumps(source)).load() for source in sources]
     assert [day.book.size[BUY, 0].tolist() for day in days] == [
         [first, first + 5] for date in range(3) for first in range(10 * date + 1, 10 * date + 6)
     ]
-    assert len(parses) == 1
+    assert len(parses) == files
 
 
-def test_a_bad_value_of_a_symbol_not_asked_for_does_no_harm(read):
-    text = "symbol,bid,bid_size,ask,ask_size\nA,1,1,2,1\nB,x,1,2,1\nC,1,1,2,1\n"
-    assert [day.symbol for day in read(text, symbols="A,C")] == ["A", "C"]
+def test_a_bad_day_does_no_harm_to_the_others_of_its_table(read):
+    days = read("symbol,bid,bid_size,ask,ask_size\nA,1,1,2,1\nB,x,1,2,1\nC,1,1,2,1\n")
+    assert (days[0].symbol, days[2].symbol) == ("A", "C")
+    with pytest.raises(bc.BookcastError, match="line 3: bid_price_1 'x'"):
+        days[1]
+
+
+def test_a_table_that_is_cut_after_it_was_opened(read, tmp_path):
+    days = read(EVENTS)
+    (tmp_path / "BTC.csv").write_text(EVENTS[: EVENTS.index("2024-03-15 09:30:05")])
+    with pytest.raises(bc.BookcastError, match="rows have gone"):
+        days[0]
+
+
+@pytest.mark.parametrize(("rows", "end"), [(1, "\n"), (3, "\n"), (30, "\n\n")])
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(read, rows, end):
+    notes = ["", '"about', *[""] * (rows - 1), 'that"', ""]
+    with pytest.raises(bc.BookcastError, match=f"line {2 + len(end)}: a quote is out of place"):
+        read("bid,bid_size,ask,ask_size,note\n" + "".join(f"1,1,2,1,{note}{end}" for note in notes))
 
 
 def test_a_day_may_span_files(market, tmp_path):
@@ -261,6 +281,8 @@ def test_a_symbol_may_be_called_na(read):
         ("2024-03-15 09:30:02", "", "line 4: time is missing"),
         ("2024-03-15", "03/04/2024", "line 2: time .* the day or the month first"),
         ("2024-03-15", "2567-03-15", "line 2: time .* is not a date"),  # a Thai year, too late for 64 bits
+        ("2024-03-15 09:30:02", "21-03-15 09:30:02", "line 4: time .* is not a date"),
+        ("2024-03-15 09:30:00.25", "1960-03-15 09:30:00.25", "line 2: time .* is not a date"),
         ("2024-03-15 ", "", "line 2: time .* has no date"),
         ("2024-03-15 09:30:00.25", "1.7105E+18", "line"),
         ("order_id", "ref", "lacks the column order_id"),

@@ -88,13 +88,14 @@ def _concerns(messages: Messages, row: int, side: int) -> bool:
 def _advance(book: Book, side: int, messages: Messages, row: int, old: np.ndarray, new: np.ndarray) -> None:
     """Make the top after a message from the one before it."""
     kind, price, size = messages.kind[row], messages.price[row], messages.size[row]
-    flip, depth, deepest = -np.int64(side == SELL), 0, len(old) - 1
+    flip, depth, deepest = -np.int64(side == SELL), 0, len(old) - 1  # flipping its bits reverses an order
     while depth < deepest and old[depth].size and old[depth].price ^ flip > price ^ flip:
         new[depth].price, new[depth].size = old[depth].price, old[depth].size
         depth += 1
     was_there = old[depth].price == price
     left = old[depth].size * was_there + (size if (kind == Kind.ADD) | (kind == Kind.SEED) else -size)
     new[depth].price, new[depth].size = price, left
+    shift = was_there - np.int64(left > 0)  # 1 if the level closes, and -1 if it opens
     for level in range(depth + (left > 0), deepest):
-        new[np.uint64(level)] = old[np.uint64(level + was_there - (left > 0))]
+        new[np.uint64(level)] = old[np.uint64(level + shift)]
     new[deepest].price, new[deepest].size = book.price[side, deepest, row], book.size[side, deepest, row]

@@ -101,7 +101,7 @@ def _fill(
             held += shown[at]
         _copy_top(ladder[count:], tops[0])
         for top in range(owned):
-            at = own_rows[top]
+            at = own_rows[top]  # one with no change clears the book
             count = _change(ladder[levels:], count, side, messages.price[at], change[at]) if change[at] else 0
             _copy_top(ladder[count:], tops[top + 1])
         write_tops(book, side, written, tops, top_of[:held])

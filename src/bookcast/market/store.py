@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 from isal.isal_zlib import crc32
-from pydantic import Field, model_validator
+from pydantic import Field, TypeAdapter
 
 from bookcast import threads
 from bookcast.errors import BookcastError
@@ -27,6 +27,7 @@ from bookcast.settings import Settings
 
 VERSION = 1
 KEY = "bookcast"  # of the facts, in the file's metadata
+KEYFRAMES = "bookcast-keyframes"  # of `FlatBooks` there; with none, every level is decoded
 SEAL = re.compile(rb"bookcast-crc32:([0-9a-f]{8})")  # in the metadata too; covers every other byte
 ROW_GROUP = 1 << 16  # small enough to be decoded within the processor's cache
 BLOCK = 8 * ROW_GROUP  # rows decoded at a time, so that a day is never in memory twice
@@ -34,7 +35,8 @@ ROWS_PER_KEYFRAME = 1000  # at the least, so that the metadata stays a small par
 KINDS = pl.Enum([kind.name.lower() for kind in Kind])
 
 Positive = Annotated[int, Field(gt=0)]
-Int64 = Annotated[int, Field(ge=-(2**63), lt=2**63)]
+FlatBooks = dict[int, list[Annotated[int, Field(ge=-(2**63), lt=2**63)]]]  # by row
+FLAT_BOOKS = TypeAdapter(FlatBooks)
 
 
 class Description(Settings):
@@ -61,16 +63,6 @@ class Facts(Settings):
     has_messages: bool
     digest: str  # `Day.digest`
     source: str  # identifies what the day was read from, so that repeating an ingest need not read it
-    keyframes: dict[int, list[Int64]] = Field({})  # by row, a flat `Book`; if none, all is decoded
-
-    @model_validator(mode="after")
-    def _check_keyframes(self) -> Self:
-        """The compiled loop checks no bounds."""
-        rows, widths = list(self.keyframes), set(map(len, self.keyframes.values()))
-        in_order = rows[:1] == [0] and rows == sorted(rows) and rows[-1] < self.rows
-        if rows and not (self.has_messages and in_order and widths == {4 * self.levels}):
-            raise ValueError("the keyframes do not fit the day")
-        return self
 
 
 def recognises(file: File) -> bool:
@@ -106,8 +98,9 @@ def write(source: Source, folder: Path, overwrite: bool) -> bool:
 def _whole_day_at(target: Path, overwrite: bool) -> Facts | None:
     if not target.exists():
         return None
+    file = File.at(target)
     try:
-        return _unseal(File.at(target))[0]
+        return _facts(file, _unseal(file)[0])
     except BookcastError:
         if overwrite:
             return None
@@ -123,10 +116,13 @@ def _encode(day: Day, digest: str, provenance: str) -> memoryview:
         has_messages=day.messages is not None,
         digest=digest,
         source=provenance,
-        keyframes=_keyframes_to_store(day),
     )
     buffer = io.BytesIO()
-    metadata = {KEY: facts.model_dump_json(), "seal": "bookcast-crc32:00000000"}
+    metadata = {
+        KEY: facts.model_dump_json(),
+        KEYFRAMES: json.dumps(_flat_keyframes(day)),
+        "seal": "bookcast-crc32:00000000",
+    }
     _table(day).sink_parquet(buffer, compression="lz4", row_group_size=ROW_GROUP, metadata=metadata)
     content = buffer.getbuffer()
     digits, checksum = _checksum(content)
@@ -134,16 +130,24 @@ def _encode(day: Day, digest: str, provenance: str) -> memoryview:
     return content
 
 
-def _keyframes_to_store(day: Day) -> dict[int, list[int]]:
-    rows = keyframe_rows(day.book, day.messages).tolist() if day.messages else []
+def _flat_keyframes(day: Day) -> FlatBooks:
+    rows = keyframe_rows(day.book, day.messages).tolist() if day.messages and day.levels > 1 else []
     if len(rows) > 1 + len(day) // ROWS_PER_KEYFRAME:
         return {}
     return {row: np.ravel([part[..., row] for part in day.book]).tolist() for row in rows}
 
 
-def _stored_keyframes(facts: Facts) -> Keyframes:
-    books = np.array(list(facts.keyframes.values()), np.int64).T.reshape(2, 2, facts.levels, -1)
-    return Keyframes(np.array(list(facts.keyframes), np.int64), Book(*np.ascontiguousarray(books)))
+def _keyframes(file: File, facts: Facts, metadata: dict[str, str]) -> Keyframes | None:
+    try:
+        books = FLAT_BOOKS.validate_json(metadata.get(KEYFRAMES, "{}"))
+    except ValueError:
+        raise _damaged(file) from None
+    if not (rows := sorted(books)):
+        return None
+    if rows[0] != 0 or rows[-1] >= facts.rows or set(map(len, books.values())) != {4 * facts.levels}:
+        raise _damaged(file)  # the compiled loop checks no bounds
+    book = np.column_stack([books[row] for row in rows]).reshape(2, 2, facts.levels, -1)
+    return Keyframes(np.array(rows), Book(*book))
 
 
 def _table(day: Day) -> pl.LazyFrame:
@@ -173,11 +177,12 @@ def _arrays(day: Day, first_level: int = 0) -> dict[str, np.ndarray]:
 
 
 def _read(file: File, options: Options) -> Day:
-    facts, content = _unseal(file)
+    metadata, content = _unseal(file)
+    facts = _facts(file, metadata)
     day = _unfilled(facts, min(facts.levels, options.levels or facts.levels))
-    if day.messages and facts.keyframes and day.levels > 1:
+    if day.messages and day.levels > 1 and (keyframes := _keyframes(file, facts, metadata)):
         _decode(content, _arrays(day, first_level=day.levels - 1))
-        unfold(day.book, day.messages, _stored_keyframes(facts))
+        unfold(day.book, day.messages, keyframes)
     else:
         _decode(content, _arrays(day))
     return adjust(day, options)
@@ -216,13 +221,13 @@ def _digest(file: File, options: Options) -> str:
     return options.digest(_facts(file, _metadata(file)).digest)
 
 
-def _unseal(file: File) -> tuple[Facts, bytes]:
+def _unseal(file: File) -> tuple[dict[str, str], bytes]:
     """A day was checked before it was stored, so all that is left to check is that no byte has changed."""
     content = file.read()
     digits, checksum = _checksum(memoryview(content))
     if content[digits] != checksum:
         raise _damaged(file)
-    return _facts(file, pl.read_parquet_metadata(io.BytesIO(content))), content
+    return pl.read_parquet_metadata(io.BytesIO(content)), content
 
 
 def _checksum(content: memoryview) -> tuple[slice, bytes]:

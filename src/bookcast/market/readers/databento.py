@@ -27,6 +27,7 @@ DAY = 24 * HOUR
 DATE_STARTS = np.zeros(1 << 16, np.int64)  # by publisher, after midnight UTC
 DATE_STARTS[list(US_EQUITIES)] = 5 * HOUR  # all year, this falls between one session and the next
 ENCODINGS = databento_dbn, databento_table  # modules with `recognises`, `chunks` and `unit`
+BATCH = 100_000_000  # values; large, as each batch decodes its files from their start
 
 
 class Piece(NamedTuple):
@@ -43,6 +44,14 @@ class Piece(NamedTuple):
     rows: int
     events: int  # rows that are not part of a snapshot
     chunks: int  # of the file, up to the last that has any of these records
+
+    @property
+    def origin(self) -> File:
+        return self.file
+
+    @property
+    def values(self) -> int:
+        return self.rows * len(MBO if self.by_order else MBP_10)
 
 
 Pieces = tuple[Piece, ...]
@@ -71,8 +80,8 @@ def _place(file: File, records: Records, row: int) -> str:
 
 def sources(files: Sequence[File], options: Options) -> Iterator[Source]:
     days = sorted(_days([piece for file in files for piece in _pieces(unpacked(file))], options))
-    asked = (pieces for _, symbol, _, pieces in days if options.symbols is None or symbol in options.symbols)
-    batch_of = batches(asked, lambda pieces: pieces[0].file, _values)
+    asked = [pieces for _, symbol, _, pieces in days if options.symbols is None or symbol in options.symbols]
+    batch_of = batches(asked, BATCH)
     for date, symbol, _, pieces in days:
         read = partial(_read, symbol, pieces, batch_of.get(pieces, (pieces,)), options)
         yield Source(symbol, date, str(pieces[0].file), read, partial(_digest, symbol, pieces, options))
@@ -112,10 +121,6 @@ def _runs(pieces: list[Piece]) -> list[Pieces]:
         else:
             run.append(piece)
     return [tuple(run) for run in runs]
-
-
-def _values(pieces: Pieces) -> int:
-    return sum(piece.rows * len(MBO if piece.by_order else MBP_10) for piece in pieces)
 
 
 @lru_cache(maxsize=4096)

@@ -21,14 +21,14 @@ from bookcast.market.readers.databento_records import (
 from bookcast.market.readers.numerals import reals, refuse_values, whole_numbers, with_decimal_points
 from bookcast.market.readers.numeric_csv import SEPARATORS, decode
 from bookcast.market.readers.table_blocks import TITLE_LINES, Table, table_in
-from bookcast.market.readers.table_times import iso_times
+from bookcast.market.readers.table_times import iso_times, storable
 
 MARKS = {"ts_event", "publisher_id", "instrument_id"}  # every schema has these columns
 LIMITS = {"publisher_id": 1 << 16, "instrument_id": 1 << 32, "flags": 1 << 8}
 UNDEFINED = 9.2e18  # a price this large is `NO_PRICE`, perhaps rounded
 LEAST_RAW_PRICE = 1e6  # a typical price above this is in units of 1e-9: no market quotes millions
 MISSING = ["NA", "NaN", "nan"]
-MOST_SPELLINGS = 3  # of times in one column, as in files that were joined
+NO_TIME = "2554-07-21"  # the date of the vendor's undefined time
 LOST_DIGITS = "has lost its nanoseconds; use the vendor's file, or save times as text"
 
 
@@ -147,10 +147,13 @@ def _values(text: pl.Series, place: Place) -> np.ndarray:
 
 def _times(text: pl.Series, place: Place) -> np.ndarray:
     """Nanoseconds since 1970, or 0 where the vendor gives none. A time with no zone is in UTC."""
+    text = text.set(text.str.starts_with(NO_TIME), None)
     times = text.cast(pl.UInt64, strict=False).reinterpret(signed=True)
-    for _ in range(MOST_SPELLINGS):
+    times = times.fill_null(iso_times(text).to_physical())
+    for layout in ("%Y-%m-%d %H:%M:%S%.f%#z", "%+", "%Y-%m-%d %H:%M:%S%.f"):
         if times.null_count() > text.null_count():
-            times = times.fill_null(iso_times(text.set(times.is_not_null(), None)).to_physical())
+            spelt = storable(text).str.to_datetime(layout, time_unit="ns", strict=False)
+            times = times.fill_null(spelt.to_physical())
     cause = "is neither nanoseconds since 1970 nor a time like 2025-07-17T08:05:03.360677248Z"
     refuse_values(text, times.is_null() & text.is_not_null(), place, cause)
     return times.fill_null(0).to_numpy()

@@ -22,12 +22,13 @@ from bookcast.market.readers import table_events, table_times
 from bookcast.market.readers.batches import batches
 from bookcast.market.readers.numerals import reals, refuse_values, scale_of, scaled, with_decimal_points
 from bookcast.market.readers.table_blocks import FrameTable, Start, Table, from_pandas, table_in
-from bookcast.market.readers.table_columns import columns_of, lacking
+from bookcast.market.readers.table_columns import lacking
 from bookcast.progress import say
 from bookcast.threads import map_ahead
 
 ABSENT = ["NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None", "<NA>", "-"]  # but a symbol may be NA
 DATABENTO_ONLY = {"ts_recv", "rtype", "publisher_id", "instrument_id"}  # its actions mean other things
+BATCH = 30_000_000  # values
 NAMED_DATE = r"(?<!\d)(19[7-9]\d|20\d\d)-?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01])"
 
 
@@ -35,7 +36,6 @@ class Piece(NamedTuple):
     """The rows of one symbol on one date in one table."""
 
     table: Table
-    columns: tuple[tuple[str, int], ...]  # the items of `Columns`
     symbol: str
     date: dt.date
     zone: str | None
@@ -45,8 +45,12 @@ class Piece(NamedTuple):
     starts: tuple[Start, ...]  # of the blocks that hold them
 
     @property
-    def by_order(self) -> bool:
-        return "action" in dict(self.columns)
+    def origin(self) -> Table:
+        return self.table
+
+    @property
+    def values(self) -> int:
+        return self.rows * len(self.table.columns)
 
 
 Pieces = tuple[Piece, ...]  # of one day
@@ -93,25 +97,21 @@ def _sources(tables: Iterable[Table], options: Options) -> Iterator[Source]:
     for piece in (piece for table in tables for piece in _pieces(table)):
         by_day[piece.date, piece.symbol].append(piece)
     _refuse_lookalikes([parts[0] for parts in by_day.values()], options)
-    days = [pieces for _, parts in sorted(by_day.items()) for pieces in _joined(parts)]
-    asked = (pieces for pieces in days if options.symbols is None or pieces[0].symbol in options.symbols)
-    batch_of = batches(asked, lambda pieces: pieces[0].table, _values)
-    history: dict[str, dict[dt.date, Pieces]] = defaultdict(dict)
-    for pieces in days:
-        first, before = pieces[0], history[pieces[0].symbol]
-        if not first.by_order:
-            before.clear()
-        earlier = tuple(own for date, own in before.items() if date < first.date)
-        read = partial(_read, pieces, earlier, batch_of.get(pieces, ()), options)
-        yield Source(
-            first.symbol, first.date, first.table.origin, read, partial(_digest, pieces, earlier, options)
-        )
-        if first.by_order:
-            before[first.date] = pieces
-
-
-def _values(pieces: Pieces) -> int:
-    return sum(piece.rows * len(piece.columns) for piece in pieces)
+    copies = {day: _joined(parts) for day, parts in sorted(by_day.items())}
+    asked = (
+        own for (_, symbol), own in copies.items() if options.symbols is None or symbol in options.symbols
+    )
+    batch_of = batches(list(chain.from_iterable(asked)), BATCH)
+    history: dict[str, tuple[Pieces, ...]] = defaultdict(tuple)
+    for (date, symbol), own in copies.items():
+        for pieces in own:
+            by_order = "action" in pieces[0].table.columns
+            earlier = history[symbol] if by_order else ()
+            read = partial(_read, pieces, earlier, batch_of.get(pieces, ()), options)
+            yield Source(
+                symbol, date, pieces[0].table.origin, read, partial(_digest, pieces, earlier, options)
+            )
+        history[symbol] = (*earlier, pieces) if by_order else ()
 
 
 def _refuse_lookalikes(pieces: list[Piece], options: Options) -> None:
@@ -134,7 +134,7 @@ def _joined(parts: list[Piece]) -> list[Pieces]:
     follow = all(
         one.first < other.first
         and one.last <= other.first
-        and dict(one.columns).keys() == dict(other.columns).keys()
+        and one.table.columns.keys() == other.table.columns.keys()
         for one, other in pairwise(parts)
     )
     return [tuple(parts)] if follow else [(piece,) for piece in parts]
@@ -142,28 +142,24 @@ def _joined(parts: list[Piece]) -> list[Pieces]:
 
 def _pieces(table: Table) -> Iterable[Piece]:
     """Only a pass over a table tells which days it holds."""
-    columns = columns_of(table.header, table.origin)
     found: dict[tuple, Piece] = {}
-
-    def survey(one: tuple[Start, pl.DataFrame]) -> tuple[Start, str | None, pl.DataFrame]:
-        (block, zone), time = _keyed(one[1], table), pl.col("time")
-        return (
-            one[0],
-            zone,
-            block.group_by("symbol", "date").agg(first=time.min(), last=time.max(), rows=pl.len()),
-        )
-
-    for start, zone, days in map_ahead(survey, table.blocks(columns)):
-        for symbol, date, first, last, rows in days.iter_rows():
-            new = Piece(table, tuple(columns.items()), symbol, date, zone, first, last, 0, ())
-            piece = found.get((symbol, date), new)
-            found[symbol, date] = piece._replace(
-                last=last, rows=piece.rows + rows, starts=(*piece.starts, start)
-            )
-            check_size(f"{table.origin}, {symbol} {date}", piece.rows + rows, 1)
+    for pieces in map_ahead(lambda block: _pieces_in(table, *block), table.blocks(table.columns)):
+        for piece in pieces:
+            if known := found.get((piece.symbol, piece.date)):
+                piece = known._replace(
+                    last=piece.last, rows=known.rows + piece.rows, starts=known.starts + piece.starts
+                )
+            found[piece.symbol, piece.date] = piece
+            check_size(f"{table.origin}, {piece.symbol} {piece.date}", piece.rows, 1)
     if not found:
         say(f"passed over {table.origin}, which has no rows")
     return found.values()
+
+
+def _pieces_in(table: Table, start: Start, block: pl.DataFrame) -> list[Piece]:
+    (block, zone), time = _keyed(block, table), pl.col("time")
+    days = block.group_by("symbol", "date").agg(first=time.min(), last=time.max(), rows=pl.len())
+    return [Piece(table, zone=zone, starts=(start,), **day) for day in days.iter_rows(named=True)]
 
 
 def _keyed(block: pl.DataFrame, table: Table) -> tuple[pl.DataFrame, str | None]:
@@ -219,45 +215,49 @@ def _read(pieces: Pieces, earlier: tuple[Pieces, ...], batch: tuple[Pieces, ...]
 
 
 def _rows(pieces: Pieces, batch: tuple[Pieces, ...]) -> pl.DataFrame:
-    """A day's rows, with numbers as floats and words as codes. A day that shares no pass is not kept."""
-    shared = len(batch) > 1 and pieces in batch
-    return (_decoded_once(batch) if shared else _decode((pieces,)))[pieces]
-
-
-def _decode(batch: tuple[Pieces, ...]) -> dict[Pieces, pl.DataFrame]:
-    by_table: dict[Table, list[Piece]] = defaultdict(list)
-    for piece in chain.from_iterable(batch):
-        by_table[piece.table].append(piece)
-    parts: dict[tuple, list[pl.DataFrame]] = defaultdict(list)
-    for table, own in by_table.items():
-        blocks = table.blocks(
-            dict(own[0].columns), sorted({start for piece in own for start in piece.starts})
-        )
-        for found in map_ahead(partial(_split, own), (block for _, block in blocks)):
-            for key, rows in found.items():
-                parts[table, *key].append(rows)
-    return {
-        pieces: pl.concat(
-            pl.concat(parts[piece.table, piece.symbol, piece.date]).with_columns(
-                piece=pl.lit(index, pl.Int32)
-            )
-            for index, piece in enumerate(pieces)
-        )
-        for pieces in batch
-    }
-
-
-_decoded_once = decoded_once(_decode)
-
-
-def _split(pieces: list[Piece], block: pl.DataFrame) -> dict[tuple, pl.DataFrame]:
-    """The rows of a block by symbol and date, for those of the pieces, which share a table."""
-    table, symbols, dates = pieces[0].table, {one.symbol for one in pieces}, {one.date for one in pieces}
-    block = _keyed(block, table)[0].filter(pl.col("symbol").is_in(symbols), pl.col("date").is_in(dates))
-    typed = _typed(block.drop("symbol", "date", "zone", strict=False), table)
-    return typed.hstack(block["symbol", "date"]).partition_by(
-        "symbol", "date", include_key=False, as_dict=True
+    """A day's rows, with numbers as floats and words as codes."""
+    shared = _decode_shared(batch) if pieces in batch else {}
+    found = shared or _decode(pieces)
+    return pl.concat(
+        found[piece].with_columns(piece=pl.lit(index, pl.Int32)) for index, piece in enumerate(pieces)
     )
+
+
+@decoded_once
+def _decode_shared(batch: tuple[Pieces, ...]) -> dict[Piece, pl.DataFrame]:
+    """Nothing if a day is bad: each is then decoded alone, so that the others can still be read."""
+    try:
+        return _decode(chain.from_iterable(batch))
+    except BookcastError:
+        return {}
+
+
+def _decode(pieces: Iterable[Piece]) -> dict[Piece, pl.DataFrame]:
+    by_table: dict[Table, list[Piece]] = defaultdict(list)
+    for piece in pieces:
+        by_table[piece.table].append(piece)
+    return {piece: rows for table, own in by_table.items() for piece, rows in _decode_table(table, own)}
+
+
+def _decode_table(table: Table, pieces: list[Piece]) -> Iterator[tuple[Piece, pl.DataFrame]]:
+    symbols, dates = {piece.symbol for piece in pieces}, {piece.date for piece in pieces}
+
+    def by_day(block: pl.DataFrame) -> dict[tuple, pl.DataFrame]:
+        block = _keyed(block, table)[0].filter(pl.col("symbol").is_in(symbols), pl.col("date").is_in(dates))
+        typed = _typed(block.drop("symbol", "date", "zone", strict=False), table).hstack(
+            block["symbol", "date"]
+        )
+        return typed.partition_by("symbol", "date", include_key=False, as_dict=True)
+
+    starts = sorted({start for piece in pieces for start in piece.starts})
+    parts: dict[tuple, list[pl.DataFrame]] = defaultdict(list)
+    for found in map_ahead(by_day, (block for _, block in table.blocks(table.columns, starts))):
+        for day, rows in found.items():
+            parts[day].append(rows)
+    for piece in pieces:
+        if sum(map(len, own := parts[piece.symbol, piece.date])) < piece.rows:
+            raise BookcastError(f"{table.origin}: rows have gone since it was opened; read it again")
+        yield piece, pl.concat(own)
 
 
 def _typed(block: pl.DataFrame, table: Table) -> pl.DataFrame:

@@ -6,7 +6,7 @@ import io
 import uuid
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -15,12 +15,13 @@ import polars as pl
 from bookcast.errors import BookcastError
 from bookcast.market.inputs import PARQUET_MAGIC, File
 from bookcast.market.readers.numeric_csv import SEPARATORS, decode, whole_lines
-from bookcast.market.readers.table_columns import Columns, lacking
+from bookcast.market.readers.table_columns import Columns, columns_of, lacking
 from bookcast.threads import map_ahead
 
 CELLS = 1 << 20  # in a block of a CSV file, with its last lines
 BYTES = 1 << 24  # the same, where cells are long
 ROWS = 1 << 18  # in a block of a Parquet file or a frame
+CELL_LINES = 50  # the most that a quoted cell may have
 TITLE_LINES = 50  # the most that may come before the header
 
 
@@ -29,23 +30,38 @@ class Start(NamedTuple):
     line: int
 
 
+class Text(NamedTuple):
+    """A block of a CSV file."""
+
+    start: Start
+    content: bytes
+    lines: int
+
+
 Lacking = Callable[[Sequence[str]], list[str]]  # from a header, the wanted columns that it has not
 Blocks = Iterator[tuple[Start, pl.DataFrame]]  # the columns asked for, and `line`
 
 
-class Identified:
+class BaseTable:
     """A table equals its copy in another process, so that days sent there can share a pass over it."""
 
+    origin: str
+    header: list[str]
     identity: Hashable
 
+    @cached_property
+    def columns(self) -> Columns:
+        """Those of order events or of books."""
+        return columns_of(self.header, self.origin)
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Identified) and self.identity == other.identity
+        return isinstance(other, BaseTable) and self.identity == other.identity
 
     def __hash__(self) -> int:
         return hash(self.identity)
 
 
-class CsvTable(Identified):
+class CsvTable(BaseTable):
     """Every value is text. The header is the line of which the fewest columns are `lacking`."""
 
     unit = "line"
@@ -53,7 +69,7 @@ class CsvTable(Identified):
     def __init__(self, file: File, lacking: Lacking = lacking) -> None:
         self.name, self.origin, self.fingerprint = file.name, str(file), file.fingerprint
         self.file = self.identity = file
-        self.header: list[str] = []
+        self.header = []
         self.separator, self.first = ",", Start(0, 1)
         offset, fewest = 0, len(lacking([]))
         for number, line in enumerate(file.head().split(b"\n")[:TITLE_LINES], 1):
@@ -66,63 +82,76 @@ class CsvTable(Identified):
                         self.header, self.separator, self.first = header, separator, Start(offset, number + 1)
 
     def blocks(self, columns: Columns, starts: Sequence[Start] | None = None) -> Blocks:
-        return map_ahead(lambda one: (one[0], self._parse(*one, columns)), self._texts(starts))
+        return map_ahead(partial(self._parse, columns), self._texts(starts))
 
-    def _texts(self, starts: Sequence[Start] | None) -> Iterator[tuple[Start, bytes]]:
+    def _texts(self, starts: Sequence[Start] | None) -> Iterator[Text]:
         with self.file.open() as stream:
             for start in starts or ():
                 stream.seek(start.offset)
-                yield start, self._records(stream)[0]
+                yield self._text(stream, start)
             if starts is None:
                 start = self.first
                 stream.seek(start.offset)
-                while (records := self._records(stream))[0]:
-                    yield start, records[0]
-                    start = Start(start.offset + len(records[0]), start.line + records[1])
+                while (text := self._text(stream, start)).content:
+                    yield text
+                    start = Start(start.offset + len(text.content), start.line + text.lines)
 
-    def _records(self, stream: IO[bytes]) -> tuple[bytes, int]:
-        """The next block, and how many lines it has."""
+    def _text(self, stream: IO[bytes], start: Start) -> Text:
         parts: list[bytes] = []
         size = lines = quotes = 0
-        while (
-            size < BYTES
-            and lines * (len(self.header) + 1) < CELLS
-            and (text := whole_lines(stream, self.file))
-        ):
-            parts.append(text)
-            size, lines, quotes = size + len(text), lines + _count(text, b"\n"), quotes + _count(text, b'"')
-        for _ in range(TITLE_LINES):
-            if quotes % 2:  # the block ends inside a cell of several lines
-                parts.append(text := stream.readline(1 << 16))
-                lines, quotes = lines + text.count(b"\n"), quotes + text.count(b'"')
-        return b"".join(parts), lines
+        most_lines = CELLS / (len(self.header) + 1)
+        while size < BYTES and lines < most_lines and (part := whole_lines(stream, self.file)):
+            parts.append(part)
+            size, lines, quotes = size + len(part), lines + _count(part, b"\n"), quotes + _count(part, b'"')
+        last_line = lines + CELL_LINES
+        while quotes % 2 and lines < last_line:  # the block ends inside a cell of several lines
+            parts.append(stream.readline(1 << 16))
+            lines, quotes = lines + 1, quotes + parts[-1].count(b'"')
+        content = b"".join(parts)
+        return Text(start, content, _count(content, b"\n"))
 
-    def _parse(self, start: Start, text: bytes, columns: Columns) -> pl.DataFrame:
-        line = start.line
+    def _parse(self, columns: Columns, text: Text) -> tuple[Start, pl.DataFrame]:
+        content, line = text.content, text.start.line
         names = [str(position) for position in range(len(self.header) + 1)]  # the last catches long rows
         try:
             cells = pl.read_csv(
-                f"{self.separator.join(names)}\n".encode() + text,
+                f"{self.separator.join(names)}\n".encode() + content,
                 separator=self.separator,
                 infer_schema=False,
                 truncate_ragged_lines=True,
                 encoding="utf8-lossy",
             )
         except pl.exceptions.PolarsError:
-            odd = (number for number, one in enumerate(text.split(b"\n"), line) if one.count(b'"') % 2)
-            raise BookcastError(f"{self.file}, line {next(odd, line)}: a quote is out of place") from None
-        lines = pl.int_range(line, line + len(cells), dtype=pl.Int64)
-        if b'"' in text:
-            breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
-            lines += breaks.cum_sum() - breaks
+            odd = (number for number, one in enumerate(content.split(b"\n"), line) if one.count(b'"') % 2)
+            raise self._stray_quote(next(odd, line)) from None
+        lines = pl.int_range(line, line + len(cells), dtype=pl.Int64, eager=True)
+        if b'"' in content:
+            lines = self._past_quoted_breaks(lines, cells)
         values = {name: _cell(position) for name, position in columns.items()}
         block = cells.select(**values, line=lines, surplus=_cell(len(self.header)))
         if len(long := block.filter(pl.col("surplus").is_not_null())):
             raise BookcastError(f"{self.file}, line {long['line'][0]}: more columns than the header has")
-        return block.drop("surplus")
+        return text.start, block.drop("surplus")
+
+    def _past_quoted_breaks(self, lines: pl.Series, cells: pl.DataFrame) -> pl.Series:
+        """The line on which each row starts. Two stray quotes would make a cell of the rows between them."""
+
+        def count(mark: str) -> pl.Series:
+            return cells.select(pl.sum_horizontal(pl.all().str.count_matches(mark, literal=True))).to_series()
+
+        breaks = count("\n")
+        lines += breaks.cum_sum() - breaks
+        if breaks.sum():
+            holds_rows = (breaks > 0) & (count(self.separator) == breaks * max(len(self.header) - 1, 1))
+            if len(strays := lines.filter(holds_rows | (breaks > CELL_LINES))):
+                raise self._stray_quote(strays[0])
+        return lines
+
+    def _stray_quote(self, line: int) -> BookcastError:
+        return BookcastError(f"{self.file}, line {line}: a quote is out of place")
 
 
-class FrameTable(Identified):
+class FrameTable(BaseTable):
     """Values keep their types."""
 
     unit = "row"
@@ -142,7 +171,7 @@ class FrameTable(Identified):
         return _slices(self.frame.lazy(), self.origin, columns, starts)
 
 
-class ParquetTable(Identified):
+class ParquetTable(BaseTable):
     unit = "row"
 
     def __init__(self, file: File) -> None:

@@ -33,6 +33,7 @@ STAMP = (
     r"^(?<date>.*?)[T ]*(?<clock>\d?\d:\d\d[\d:.]*(?: ?[AP]M)?) ?(?<offset>Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)?$"
 )
 ISO = re.compile(r"[\d-]{10}(?P<gap>[T ])[\d:]{8}(\.(?P<fraction>\d+))?(?P<offset> ?Z| ?[-+][\d:]{2,5}|)")
+FIXED_FRACTIONS = {0: "", 3: ".%3f", 6: ".%6f", 9: ".%9f"}  # by digits
 NUMBER = r"^\d+([.,]\d*)?([eE]\+?\d+)?$"
 NO_TIME = "is not a time; write it like 2024-01-02 09:30:00.123, or as a count from 1970"
 
@@ -88,14 +89,19 @@ def iso_times(text: pl.Series) -> pl.Series:
     first = ISO.fullmatch(text.drop_nulls().head(1).str.join().item())
     if not first:
         return pl.repeat(None, len(text), dtype=NAIVE, eager=True)
-    text = text.set((text < str(YEARS[0])) | (text > str(YEARS[1] + 1)), None)  # such years would wrap around
-    parse = partial(text.str.to_datetime, time_unit="ns", strict=False, cache=False)
-    seconds, digits, offset = f"%Y-%m-%d{first['gap']}%H:%M:%S", len(first["fraction"] or ""), first["offset"]
-    if digits in (0, 3, 6, 9):  # polars reads one width and one offset seven times sooner
-        stamps = parse(seconds + f".%{digits}f" * bool(digits) + offset)
+    parse = partial(storable(text).str.to_datetime, time_unit="ns", strict=False, cache=False)
+    seconds, offset = f"%Y-%m-%d{first['gap']}%H:%M:%S", first["offset"]
+    fraction = FIXED_FRACTIONS.get(len(first["fraction"] or ""))
+    if fraction is not None:  # polars reads one width and one offset seven times sooner
+        stamps = parse(seconds + fraction + offset)
         if stamps.null_count() == text.null_count():
             return _in_utc(stamps, pl.Series([offset.strip()])) if offset else stamps
-    return parse(seconds + "%.f" + "%#z" * bool(offset))
+    return parse(seconds + ("%.f%#z" if offset else "%.f"))
+
+
+def storable(text: pl.Series) -> pl.Series:
+    """Null for ISO times beyond 64 bits of nanoseconds, which polars would wrap around to other years."""
+    return text.set(~text.str.contains(r"^(19[0-9]|2[01][0-9]|22[0-5])[0-9]-"), None)
 
 
 def _in_utc(local: pl.Series, offsets: pl.Series) -> pl.Series:
@@ -131,7 +137,9 @@ def _counted(text: pl.Series, days: pl.Series | None, place: Place) -> pl.Series
 
 
 def _spelt(text: pl.Series, days: pl.Series | None, place: Place) -> pl.Series:
-    if not (stamps := iso_times(text)).has_nulls():
+    stamps = iso_times(text)
+    extremes = stamps.gather([stamps.arg_min() or 0, stamps.arg_max() or 0])
+    if not stamps.has_nulls() and extremes.dt.year().is_between(*YEARS).all():
         return stamps
     parts = text.str.to_uppercase().str.replace(r"(:\d\d),", "$1.").str.extract_groups(STAMP).struct.unnest()
     clock = parts.select(pl.coalesce(pl.col("clock").str.to_time(one, strict=False) for one in CLOCKS))[
