@@ -15,10 +15,11 @@ from bookcast.market.days import Days
 from bookcast.market.inputs import File
 from bookcast.market.readers import table_times
 from bookcast.market.readers.numerals import reals, refuse_values, with_decimal_points
-from bookcast.market.readers.table import ABSENT, is_frame
+from bookcast.market.readers.table import is_frame
 from bookcast.market.readers.table_blocks import CsvTable, FrameTable, Table, from_pandas, table_in
 from bookcast.market.readers.table_columns import KEYS, positions
 from bookcast.market.readers.table_events import SIDES, word_codes
+from bookcast.market.readers.table_pieces import ABSENT
 
 MOST_ROWS = 3_000_000  # the table is held whole, to give the answers in its order
 TERMS = "side", "price", "size"

@@ -1,59 +1,31 @@
 """A plain table of order events or of book snapshots. It may hold many symbols and days, or part of one."""
 
 import datetime as dt
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from bookcast.errors import BookcastError
-from bookcast.market.assemble import Place, RawDay, assemble, check_size, refuse_crossed
+from bookcast.market.assemble import RawDay, assemble, check_size, refuse_crossed
 from bookcast.market.day import Book, Day
 from bookcast.market.days import Source
-from bookcast.market.inputs import File, decoded_once
+from bookcast.market.inputs import File
 from bookcast.market.options import Options
-from bookcast.market.readers import table_events, table_times
+from bookcast.market.readers import table_events
 from bookcast.market.readers.batches import batches
-from bookcast.market.readers.numerals import reals, refuse_values, scale_of, scaled, with_decimal_points
-from bookcast.market.readers.table_blocks import FrameTable, Start, Table, from_pandas, table_in
+from bookcast.market.readers.numerals import refuse_values, scale_of, scaled
+from bookcast.market.readers.table_blocks import FrameTable, Table, from_pandas, table_in
 from bookcast.market.readers.table_columns import lacking
-from bookcast.progress import say
-from bookcast.threads import map_ahead
+from bookcast.market.readers.table_pieces import Piece, Pieces, pieces_of, place_in, rows_of
 
-ABSENT = ["NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None", "<NA>", "-"]  # but a symbol may be NA
 DATABENTO_ONLY = {"ts_recv", "rtype", "publisher_id", "instrument_id"}  # its actions mean other things
-BATCH = 30_000_000  # values
-NAMED_DATE = r"(?<!\d)(19[7-9]\d|20\d\d)-?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01])"
-
-
-class Piece(NamedTuple):
-    """The rows of one symbol on one date in one table."""
-
-    table: Table
-    symbol: str
-    date: dt.date
-    zone: str | None
-    first: int  # instants
-    last: int
-    rows: int
-    starts: tuple[Start, ...]  # of the blocks that hold them
-
-    @property
-    def origin(self) -> Table:
-        return self.table
-
-    @property
-    def values(self) -> int:
-        return self.rows * len(self.table.columns)
-
-
-Pieces = tuple[Piece, ...]  # of one day
+BATCH = 30_000_000  # values that are decoded together
 
 
 def recognises(file: File) -> bool:
@@ -94,7 +66,7 @@ def frame_sources(frames: Iterable[Any], options: Options) -> Iterator[Source]:
 
 def _sources(tables: Iterable[Table], options: Options) -> Iterator[Source]:
     by_day: dict[tuple[dt.date, str], list[Piece]] = defaultdict(list)
-    for piece in (piece for table in tables for piece in _pieces(table)):
+    for piece in (piece for table in tables for piece in pieces_of(table)):
         by_day[piece.date, piece.symbol].append(piece)
     _refuse_lookalikes([parts[0] for parts in by_day.values()], options)
     copies = {day: _joined(parts) for day, parts in sorted(by_day.items())}
@@ -140,58 +112,6 @@ def _joined(parts: list[Piece]) -> list[Pieces]:
     return [tuple(parts)] if follow else [(piece,) for piece in parts]
 
 
-def _pieces(table: Table) -> Iterable[Piece]:
-    """Only a pass over a table tells which days it holds."""
-    found: dict[tuple, Piece] = {}
-    for pieces in map_ahead(lambda block: _pieces_in(table, *block), table.blocks(table.columns)):
-        for piece in pieces:
-            if known := found.get((piece.symbol, piece.date)):
-                piece = known._replace(
-                    last=piece.last, rows=known.rows + piece.rows, starts=known.starts + piece.starts
-                )
-            found[piece.symbol, piece.date] = piece
-            check_size(f"{table.origin}, {piece.symbol} {piece.date}", piece.rows, 1)
-    if not found:
-        say(f"passed over {table.origin}, which has no rows")
-    return found.values()
-
-
-def _pieces_in(table: Table, start: Start, block: pl.DataFrame) -> list[Piece]:
-    (block, zone), time = _keyed(block, table), pl.col("time")
-    days = block.group_by("symbol", "date").agg(first=time.min(), last=time.max(), rows=pl.len())
-    return [Piece(table, zone=zone, starts=(start,), **day) for day in days.iter_rows(named=True)]
-
-
-def _keyed(block: pl.DataFrame, table: Table) -> tuple[pl.DataFrame, str | None]:
-    """The rows that are not blank, each with a symbol, a date and an instant; and their time zone."""
-    block = block.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
-    place = partial(_place, table, block["line"])
-    symbol, date = _named(table.name)
-    block = block.with_columns(
-        symbol=pl.col("symbol").cast(pl.String) if "symbol" in block else pl.lit(symbol)
-    )
-    refuse_values(block["symbol"], block["symbol"].is_null(), place, "is missing")
-    days = table_times.dates(block["date"], place) if "date" in block and len(block) else None
-    if "time" not in block or not len(block):
-        return block.with_columns(time=pl.lit(0), date=pl.lit(date) if days is None else days), None
-    zone = table_times.zone_of(block, place)
-    time = table_times.instants(block["time"], days, zone, place)
-    return block.with_columns(time=time.to_physical(), date=time.dt.date() if days is None else days), zone
-
-
-def _named(name: str) -> tuple[str, dt.date]:
-    """The symbol and date of a table with no such columns, from a name such as BTCUSD_2024-01-02.csv."""
-    stem = name.rsplit(".", 1)[0]
-    if match := re.search(NAMED_DATE, stem):
-        year, month, day = map(int, match.groups())
-        return stem[: match.start()].strip("_-. ") or "DATA", dt.date(year, month, 1) + dt.timedelta(day - 1)
-    return stem, dt.date(1970, 1, 1)
-
-
-def _place(table: Table, lines: pl.Series, row: int) -> str:
-    return f"{table.origin}, {table.unit} {lines[row]}"
-
-
 def _digest(pieces: Pieces, earlier: tuple[Pieces, ...], options: Options) -> str:
     return options.digest(*_identities((*earlier, pieces)))
 
@@ -203,7 +123,7 @@ def _identities(days: tuple[Pieces, ...]) -> list[tuple]:
 
 
 def _read(pieces: Pieces, earlier: tuple[Pieces, ...], batch: tuple[Pieces, ...], options: Options) -> Day:
-    rows = _rows(pieces, batch)
+    rows = rows_of(pieces, batch)
     if "action" not in rows:
         return assemble(_books(pieces, rows, options), options)
     if earlier and len(table_events.older_orders(rows)):
@@ -214,69 +134,8 @@ def _read(pieces: Pieces, earlier: tuple[Pieces, ...], batch: tuple[Pieces, ...]
     return day
 
 
-def _rows(pieces: Pieces, batch: tuple[Pieces, ...]) -> pl.DataFrame:
-    """A day's rows, with numbers as floats and words as codes."""
-    shared = _decode_shared(batch) if pieces in batch else {}
-    found = shared or _decode(pieces)
-    return pl.concat(
-        found[piece].with_columns(piece=pl.lit(index, pl.Int32)) for index, piece in enumerate(pieces)
-    )
-
-
-@decoded_once
-def _decode_shared(batch: tuple[Pieces, ...]) -> dict[Piece, pl.DataFrame]:
-    """Nothing if a day is bad: each is then decoded alone, so that the others can still be read."""
-    try:
-        return _decode(chain.from_iterable(batch))
-    except BookcastError:
-        return {}
-
-
-def _decode(pieces: Iterable[Piece]) -> dict[Piece, pl.DataFrame]:
-    by_table: dict[Table, list[Piece]] = defaultdict(list)
-    for piece in pieces:
-        by_table[piece.table].append(piece)
-    return {piece: rows for table, own in by_table.items() for piece, rows in _decode_table(table, own)}
-
-
-def _decode_table(table: Table, pieces: list[Piece]) -> Iterator[tuple[Piece, pl.DataFrame]]:
-    symbols, dates = {piece.symbol for piece in pieces}, {piece.date for piece in pieces}
-
-    def by_day(block: pl.DataFrame) -> dict[tuple, pl.DataFrame]:
-        block = _keyed(block, table)[0].filter(pl.col("symbol").is_in(symbols), pl.col("date").is_in(dates))
-        typed = _typed(block.drop("symbol", "date", "zone", strict=False), table).hstack(
-            block["symbol", "date"]
-        )
-        return typed.partition_by("symbol", "date", include_key=False, as_dict=True)
-
-    starts = sorted({start for piece in pieces for start in piece.starts})
-    parts: dict[tuple, list[pl.DataFrame]] = defaultdict(list)
-    for found in map_ahead(by_day, (block for _, block in table.blocks(table.columns, starts))):
-        for day, rows in found.items():
-            parts[day].append(rows)
-    for piece in pieces:
-        if sum(map(len, own := parts[piece.symbol, piece.date])) < piece.rows:
-            raise BookcastError(f"{table.origin}: rows have gone since it was opened; read it again")
-        yield piece, pl.concat(own)
-
-
-def _typed(block: pl.DataFrame, table: Table) -> pl.DataFrame:
-    place = partial(_place, table, block["line"])
-    text = pl.col(pl.String)
-    block = block.with_columns(pl.when(~text.is_in(ABSENT)).then(text))
-    numeric = block.select(pl.col("^(ask_|bid_)?(price|size).*$"))
-    texts = with_decimal_points(numeric.select(text), getattr(table, "separator", ","), place)
-    block = block.with_columns(reals(column, place) for column in numeric.with_columns(texts))
-    return table_events.typed(block, place) if "action" in block else block
-
-
-def _place_in(pieces: Pieces, rows: pl.DataFrame) -> Place:
-    piece, lines = rows["piece"], rows["line"]
-    return lambda row: _place(pieces[piece[row]].table, lines, row)
-
-
 def _events(pieces: Pieces, rows: pl.DataFrame) -> RawDay:
-    place = _place_in(pieces, rows)
+    place = place_in(pieces, rows)
     events = table_events.events_of(rows, place)
     return RawDay(
         symbol=pieces[0].symbol,
@@ -294,7 +153,7 @@ def _events(pieces: Pieces, rows: pl.DataFrame) -> RawDay:
 
 
 def _books(pieces: Pieces, rows: pl.DataFrame, options: Options) -> RawDay:
-    place, first = _place_in(pieces, rows), pieces[0]
+    place, first = place_in(pieces, rows), pieces[0]
     levels = sum(name.startswith("ask_price") for name in rows.columns)
     levels = min(levels, options.levels or levels)
     check_size(first.table.origin, len(rows), levels)
@@ -341,7 +200,7 @@ def _left_by(days: tuple[Pieces, ...], batch: tuple[Pieces, ...]) -> pl.DataFram
     if identities[: len(done)] != done:
         done, resting = [], None
     for pieces in days[len(done) :]:
-        rows = _continued(_rows(pieces, batch), resting)
-        resting = table_events.left_resting(rows, table_events.events_of(rows, _place_in(pieces, rows)))
+        rows = _continued(rows_of(pieces, batch), resting)
+        resting = table_events.left_resting(rows, table_events.events_of(rows, place_in(pieces, rows)))
     _carried[symbol] = identities, resting
     return resting
