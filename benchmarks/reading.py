@@ -15,6 +15,7 @@ from benchmarks.timing import Row, race, sample, show
 from bookcast.features.inputs import Coverage, Inputs
 from bookcast.features.tape import Tape
 from bookcast.labels.moves import price_moves
+from bookcast.market.readers.lobster import EMPTY_LEVEL
 from tests.support.days import assert_same_books
 from tests.support.table import event_table
 
@@ -37,7 +38,9 @@ def agreement(day, messages, book):
     np.testing.assert_array_equal(
         np.column_stack([kind, order_id, size, price, 1 - 2 * side]), messages.iloc[:, 1:]
     )
-    np.testing.assert_array_equal(np.column_stack(list(day.book.columns().values())), book)
+    np.testing.assert_array_equal(
+        np.column_stack(list(day.book.columns().values())), book.mask(book.abs() == EMPTY_LEVEL, 0)
+    )
     np.testing.assert_array_equal(np.diff(day.time), np.diff(np.rint(messages[0] * 1e9)))
     return f"{len(day):,} messages and books"
 
