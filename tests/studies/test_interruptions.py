@@ -6,12 +6,15 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import polars as pl
 import psutil
 import pytest
+from loky.backend.queues import Queue
 
 import bookcast as bc
 from bookcast.studies import workers
@@ -129,6 +132,14 @@ def test_ctrl_c_stops_jobs_that_would_take_days(local, tmp_path):
         said = process.communicate(timeout=20)[1]
     assert process.returncode == 130 and "Traceback" not in said and "Warning" not in said
     assert (job / "checkpoint.safetensors").exists()
+
+
+def test_no_thread_of_the_workers_is_left_for_the_exit_to_cut_off(monkeypatch):
+    feed, earlier = Queue._feed, set(threading.enumerate())
+    monkeypatch.setattr(Queue, "_feed", lambda *arguments: (feed(*arguments), time.sleep(0.3)))
+    with workers.runner(2) as run:
+        assert workers.results(run, "one task", [int]) == [0]
+    assert set(threading.enumerate()) <= earlier
 
 
 def test_jobs_that_fail_or_crash_are_reported_and_the_rest_finish(store, tmp_path):

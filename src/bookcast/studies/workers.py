@@ -111,6 +111,7 @@ def _processes(workers: int) -> Iterator[Callable[[Task], Future]]:
     limits["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e15"  # or it takes importing PyTorch for a leak, and restarts
     idle: LifoQueue[loky.ProcessPoolExecutor] = LifoQueue()  # so that no more start than are needed
     with ExitStack() as stack:
+        stack.callback(_await_feeders, earlier=set(threading.enumerate()))
         threads = stack.enter_context(ThreadPoolExecutor(workers))
 
         def start() -> loky.ProcessPoolExecutor:
@@ -136,6 +137,13 @@ def _processes(workers: int) -> Iterator[Callable[[Task], Future]]:
             yield lambda task: threads.submit(call, task)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _await_feeders(earlier: set[threading.Thread]) -> None:
+    """Loky's daemon threads may be the last to hold its semaphores. An exit that cuts them off warns."""
+    for thread in set(threading.enumerate()) - earlier:
+        if thread.name == "QueueFeederThread":
+            thread.join(timeout=1)  # one that was writing to a killed worker never ends
 
 
 def _serve(parent: int) -> None:
