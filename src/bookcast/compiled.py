@@ -11,17 +11,24 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable)
 wide = cast(Callable[[Any], int], np.int64)  # in a kernel, `int` would leave a narrow integer narrow
+_KERNELS: list[Any] = []
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile on first call, keep the result on disk, and run without the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    _KERNELS.append(compiled)
+    return cast(Function, compiled)
+
+
+def has_started() -> bool:
+    """Whether this process has run a kernel. Its first costs a third of a second, even from disk."""
+    return any(compiled.signatures for compiled in _KERNELS)
 
 
 def step(function: Function) -> Function:
     """A `kernel` that neither makes nor returns arrays, and so can skip numba's atomic reference counts."""
-    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    return kernel(function, _nrt=False)
 
 
 def inlined(function: Function) -> Function:

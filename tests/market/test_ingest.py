@@ -140,6 +140,25 @@ def test_keyframes_that_do_not_fit_are_refused(tmp_path, monkeypatch, rows, widt
         bc.read(tmp_path)[0]
 
 
+OPEN_TWICE = """
+import sys
+import bookcast as bc
+from bookcast import compiled
+from bookcast.market import keyframes
+
+print(bc.read(sys.argv[1])[0].digest(), compiled.has_started())
+bc.simulate(events=1_000)[0]
+print(bc.read(sys.argv[1])[0].digest(), bool(keyframes._unfold.signatures))
+"""
+
+
+def test_a_store_uses_compiled_code_only_once_that_has_started(tmp_path):
+    day = bc.simulate(events=3_000)[0]
+    bc.ingest(day, tmp_path)
+    printed = subprocess.check_output([sys.executable, "-c", OPEN_TWICE, tmp_path], text=True)
+    assert printed.split() == [day.digest(), "False", day.digest(), "True"]
+
+
 def test_a_store_can_be_queried_as_it_is(data, tmp_path):
     bc.ingest(data, tmp_path / "out")
     trades = pl.scan_parquet(tmp_path / "out/*.parquet").filter(kind="execute")

@@ -14,7 +14,7 @@ import polars as pl
 from isal.isal_zlib import crc32
 from pydantic import Field, TypeAdapter
 
-from bookcast import threads
+from bookcast import compiled, threads
 from bookcast.errors import BookcastError
 from bookcast.files import staged
 from bookcast.market.assemble import adjust, check_size
@@ -180,7 +180,8 @@ def _read(file: File, options: Options) -> Day:
     metadata, content = _unseal(file)
     facts = _facts(file, metadata)
     day = _unfilled(facts, min(facts.levels, options.levels or facts.levels))
-    if day.messages and day.levels > 1 and (keyframes := _keyframes(file, facts, metadata)):
+    keyframes = _keyframes(file, facts, metadata)
+    if keyframes and day.messages and day.levels > 1 and compiled.has_started():  # it saves less than a start
         _decode(content, _arrays(day, first_level=day.levels - 1))
         unfold(day.book, day.messages, keyframes)
     else:
