@@ -22,7 +22,7 @@ def kernel(function: Function, **options: Any) -> Function:
 
 
 def has_started() -> bool:
-    """Whether this process has run a kernel. Its first costs a third of a second, even from disk."""
+    """Whether this process has run a kernel. The first takes about half a second, even from disk."""
     return any(compiled.signatures for compiled in _KERNELS)
 
 

@@ -181,7 +181,8 @@ def _read(file: File, options: Options) -> Day:
     facts = _facts(file, metadata)
     day = _unfilled(facts, min(facts.levels, options.levels or facts.levels))
     keyframes = _keyframes(file, facts, metadata)
-    if keyframes and day.messages and day.levels > 1 and compiled.has_started():  # it saves less than a start
+    # Unfolding saves milliseconds, which would not repay starting numba.
+    if keyframes and day.messages and day.levels > 1 and compiled.has_started():
         _decode(content, _arrays(day, first_level=day.levels - 1))
         unfold(day.book, day.messages, keyframes)
     else:
